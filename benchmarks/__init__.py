@@ -1,0 +1,1 @@
+"""Timings of widemargin beside its peers; docs/benchmarks.md gives the method."""

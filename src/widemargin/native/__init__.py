@@ -1,0 +1,1 @@
+"""Machinery under the compiled code: compilation, its disk cache, threads and vectors."""

@@ -1,0 +1,34 @@
+"""The ways in which functions are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from numba import njit
+
+from widemargin.native.code_cache import CodeCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
+_REORDERED_SUMS = {"reassoc", "contract", "nsz"}
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    dispatcher = njit(**_OPTIONS)(function)
+    dispatcher._cache = CodeCache(function)
+    return dispatcher
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only compiled code calls, and that makes and returns no array.
+
+    It does no reference counting, so that passing arrays and slices to it is free.
+    """
+    return njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=False)(function)
+
+
+def inner_sum(function: Function) -> Function:
+    """Like `inner`, for a loop whose floating-point sum may be taken in any fixed order."""
+    return njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=False, fastmath=_REORDERED_SUMS)(function)
