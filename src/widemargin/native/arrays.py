@@ -28,7 +28,7 @@ def scratch(purpose: str, size: int, dtype: DTypeLike) -> Array:
 
     They are kept between calls, because touching fresh pages costs more than a small task.
     """
-    kept = _per_thread.__dict__
+    kept: dict[Any, Array] = _per_thread.__dict__
     array = kept.get((purpose, dtype))
     if array is None or len(array) < size:
         array = kept[purpose, dtype] = aligned(size, dtype)

@@ -265,3 +265,18 @@ def exp2_of_negative(typing: Any, vector: Any) -> Any:
         return builder.bitcast(scaled, vector.floats)
 
     return vector(vector), generate
+
+
+@intrinsic
+def store_four(typing: Any, array: Any, offset: Any, numbers: Any) -> Any:
+    """Write a tuple of four of the array's items with one instruction."""
+    four = Vector(array.dtype, 4).floats
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = four(ir.Undefined)
+        for lane, number in enumerate(cgutils.unpack_tuple(builder, values[2])):
+            vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
+        builder.store(vector, _address(context, builder, signature, values, four), 1)
+        return context.get_dummy_value()
+
+    return types.none(array, offset, numbers), generate

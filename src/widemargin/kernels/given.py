@@ -1,0 +1,44 @@
+"""Kernels whose values the user supplies."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from widemargin.native.arrays import Array
+from widemargin.rows.matrix import canonical, to_dense
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+@dataclass(frozen=True)
+class Precomputed:
+    """A row is its own kernel values, one for each training row."""
+
+    def matrix(self, X: Array) -> Array:
+        return X
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    """The kernel matrix is `function(rows, training_rows)`, for rows of any kind."""
+
+    function: Any
+    training_rows: Any
+
+    def matrix(self, X: Any) -> Array:
+        matrix = to_dense(canonical(self.function(X, self.training_rows)))
+        wanted = count_rows(X), count_rows(self.training_rows)
+        if matrix.shape != wanted:
+            raise ValueError(
+                f"The kernel function returned shape {matrix.shape}, not {wanted}. "
+                "kernel(A, B) must give one row for each row of A and one column for each of B."
+            )
+        if matrix.size and not np.isfinite([matrix.min(), matrix.max()]).all():
+            raise ValueError(
+                "The kernel function returned NaN or infinity. Check X for missing values, "
+                "and the function for overflow."
+            )
+        return matrix
