@@ -1,0 +1,146 @@
+"""The second half of a round: solve each working set, and list the jobs that update the scores."""
+
+import numpy as np
+
+from widemargin.kernels.jobs import FIRST_OUTPUT, ROW_PADDING, padded, set_span
+from widemargin.native.arrays import Array, Floats, Indices
+from widemargin.native.jit import compiled, inner
+from widemargin.solvers.box_qp.newton import newton
+from widemargin.solvers.box_qp.selection import Rules
+from widemargin.solvers.box_qp.smo import WorkingSet, move, smo
+from widemargin.solvers.box_qp.state import (
+    COEF,
+    LINEAR,
+    LOWER,
+    PRECISION,
+    SCORE,
+    SNAPSHOT,
+    UPPER,
+    State,
+    catch_up,
+    first_source,
+    group_of,
+    net_coef,
+)
+
+
+@inner
+def _load(state: State, members: Indices, ws: WorkingSet) -> None:
+    table, first_level, second_level = state.table, np.nan, np.nan
+    for i in range(2 * ws.n_groups * ws.stride):
+        ws.barriers[i] = np.inf
+    for i in range(ws.size):
+        copy = int(members[i] >= len(state.rows))
+        position = members[i] - copy * len(state.rows)
+        ws.coef[i], ws.diagonal[i] = table[COEF + copy, position], ws.block[i * ws.stride + i]
+        ws.lower[i], ws.upper[i] = table[LOWER + copy, position], table[UPPER + copy, position]
+        move(ws, i, 0.0)
+        # Only differences within a group matter, and float32 has few digits to spare.
+        gradient = table[SCORE, position] + table[LINEAR + copy, position]
+        if group_of(ws.upper[i], ws.n_groups) == 0:
+            first_level = gradient if first_level != first_level else first_level
+            ws.gradient[i] = gradient - first_level
+        else:
+            second_level = gradient if second_level != second_level else second_level
+            ws.gradient[i] = gradient - second_level
+
+
+@inner
+def _store(state: State, problem: Array, members: Indices, ws: WorkingSet, noise: Floats) -> int:
+    """Write the new coefficients back, list those that moved, and return their number."""
+    table, first = state.table, first_source(problem)
+    count = first
+    for i in range(ws.size):
+        copy = int(members[i] >= len(state.rows))
+        position = members[i] - copy * len(state.rows)
+        change = ws.coef[i] - table[COEF + copy, position]
+        if change != 0:
+            if problem["n_generations"]:
+                problem["n_changed"] += (
+                    net_coef(table, position, state.n_copies) == table[SNAPSHOT, position]
+                )
+            table[COEF + copy, position] = ws.coef[i]
+            state.sources[count], state.changes[0, count] = state.rows[position], change
+            problem["squared_noise"] += (change * noise[state.rows[position]]) ** 2
+            count += 1
+    return count - first
+
+
+@inner
+def _optimise(problem: Array, rules: Rules, ws: WorkingSet, indices: Indices, work: Floats) -> None:
+    """Run SMO, with a Newton step whenever SMO has taken as long as that would."""
+    aim = 0.9 * problem["aim"]
+    if not problem["is_whole"] or rules.is_single:
+        aim = max(aim, (0.1 if not problem["is_whole"] else 1e-3) * problem["violation"])
+    last = min(problem["iterations"] + int(20 * ws.size) + 500, rules.max_iter)
+    step_nanoseconds = 50 + ws.stride * (0.12 if rules.is_single else 0.24)
+    while problem["iterations"] < last:
+        n_free = 0
+        for i in range(ws.size):
+            n_free += (ws.lower[i] < ws.coef[i]) & (ws.coef[i] < ws.upper[i])
+        price = 1 * (2000 + n_free * n_free * (3 + 0.03 * n_free))
+        if problem["credit"] >= price:
+            newton(ws, indices, work)
+            problem["credit"] = 0.0
+            problem["iterations"] += 1
+        allowed = max(int((price - problem["credit"]) / step_nanoseconds) + 1, ws.size)
+        allowed = min(allowed, last - problem["iterations"])
+        steps = smo(ws, aim, allowed)
+        problem["iterations"] += steps
+        problem["credit"] += steps * step_nanoseconds
+        if steps < allowed:
+            break
+
+
+@compiled
+def improve(
+    state: State,
+    rules: Rules,
+    chosen: Indices,
+    blocks: tuple[Array, Indices],
+    noise: Floats,
+    workspace: tuple[Array, Floats, Indices],
+    updates: Indices,
+    part: int,
+    n_parts: int,
+) -> None:
+    """Solve the chosen problems' working sets; `updates[k]` takes the jobs of `chosen[k]`."""
+    entries, spans = blocks
+    vectors, numbers, indices = workspace
+    for k in range(part, len(chosen), n_parts):
+        problem = state.problems[chosen[k]]
+        size, n_moved, start = problem["n_members"], 0, problem["start"]
+        if size:
+            stride = padded(size, ROW_PADDING)
+            ws = WorkingSet(
+                entries[spans[k, FIRST_OUTPUT] :],
+                vectors,
+                vectors[stride:],
+                vectors[2 * stride :],
+                numbers,
+                numbers[stride:],
+                numbers[2 * stride :],
+                size,
+                stride,
+                state.n_groups,
+                2.0**-23 if rules.is_single else 2.0**-52,
+            )
+            members = state.members[0, state.n_copies * start :]
+            _load(state, members, ws)
+            _optimise(problem, rules, ws, indices, numbers[3 * stride :])
+            n_moved = _store(state, problem, members, ws, noise)
+            set_span(
+                updates[k, 0], (start, problem["n_active"], first_source(problem), n_moved, start)
+            )
+            problem["work"] += (
+                size * size + n_moved * problem["n_active"] + 500 * size / rules.entry_nanoseconds
+            )
+            if n_moved == 0:
+                problem["status"] = PRECISION
+        backlog = problem["n_changed"] * (problem["size"] - problem["n_active"])
+        is_due = (
+            problem["work"] > 4 * (backlog + 50 * problem["size"] / rules.entry_nanoseconds)
+            or problem["status"] == PRECISION
+        )
+        if problem["n_generations"] and (problem["must_catch_up"] or is_due):
+            catch_up(state, problem, noise, first_source(problem) + n_moved, updates[k, 1:])
