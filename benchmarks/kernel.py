@@ -75,7 +75,9 @@ def peers(case, folder, with_scikit_learn):
 def race(case, folder, with_scikit_learn):
     """Return our result, the fastest peer's at the optimum, and the least time to predict."""
     ours = alone(measure, case, Contender("widemargin"), folder)
-    results = [alone(measure, case, peer, folder) for peer in peers(case, folder, with_scikit_learn)]
+    results = [
+        alone(measure, case, peer, folder) for peer in peers(case, folder, with_scikit_learn)
+    ]
     best = min(result.objective for result in [ours, *results])
 
     def is_optimal(result):

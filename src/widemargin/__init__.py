@@ -1,1 +1,35 @@
 """Support vector machines and regularised linear models."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from widemargin.solvers.driver import Certificate as Certificate
+    from widemargin.svm import SVC as SVC
+    from widemargin.svm import SVR as SVR
+    from widemargin.svm import NuSVC as NuSVC
+    from widemargin.svm import NuSVR as NuSVR
+    from widemargin.svm import OneClassSVM as OneClassSVM
+
+__version__ = "0.1.0"
+
+# Names are imported on first use, because scikit-learn and numba take a second to load.
+_EXPORTS = {
+    "solvers.driver": ["Certificate"],
+    "svm": ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"],
+}
+_SUBMODULES = ["svm"]
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = [*_HOMES, *_SUBMODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,1 @@
+"""Fitted models: frozen arrays that predict, with no knowledge of solvers or scikit-learn."""

@@ -1,0 +1,207 @@
+"""Training of the kernel machines."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from widemargin.kernels.given import count_rows
+from widemargin.models.kernel_model import Calibration, KernelModel, Task
+from widemargin.native.arrays import Array, Floats, Indices
+from widemargin.solvers.box_qp.solver import solve
+from widemargin.solvers.driver import Certificate, Run, combine
+from widemargin.training import svm_problems
+from widemargin.training.calibration import N_FOLDS, fit_curves, stratified_folds
+from widemargin.training.cautions import Caution, unfinished
+from widemargin.training.contests import Contests
+from widemargin.training.svm_problems import Answers, Subproblems
+from widemargin.training.svm_settings import SvmSettings
+from widemargin.training.training_kernel import TrainingKernel
+from widemargin.training.weights import class_weights, row_weights
+
+
+@dataclass(frozen=True)
+class SvmFit:
+    """A model, with what else its fit found. `iterations` and `margin` are by subproblem."""
+
+    model: KernelModel
+    certificate: Certificate
+    iterations: Indices
+    margin: Floats
+    n_rows: int
+    n_support: Indices  # by class
+    class_weight: Floats
+    cautions: list[Caution]
+
+
+class _Trainer:
+    def __init__(self, X: Any, weights: Floats, settings: SvmSettings, run: Run) -> None:
+        self.kernel = TrainingKernel(X, weights, settings, run.n_jobs)
+        self.settings, self.run = settings, run
+        self.n_rows, self._n_used = len(weights), int(np.count_nonzero(weights))
+
+    def solve(self, parts: Subproblems, earlier_coef: Floats | None) -> Answers:
+        qps = svm_problems.box_qps(parts, self.settings)
+        goal = svm_problems.goal_for(parts, self.settings, self._n_used)
+        start = (
+            None if earlier_coef is None else svm_problems.starting_point(parts, qps, earlier_coef)
+        )
+        solution = solve(qps, self.kernel.gram_in, goal, start, self.run)
+        return svm_problems.answers_from(parts, solution, self.settings)
+
+    def earlier_coef(self, previous: SvmFit | None, task: Task, n_coef_rows: int) -> Floats | None:
+        """Return an earlier fit's coefficients for every row, if it had the same shape."""
+        if previous is None or (previous.n_rows, previous.model.task) != (self.n_rows, task):
+            return None
+        expansion = previous.model.expansion
+        if len(expansion.dual_coef) != n_coef_rows:
+            return None
+        coef = np.zeros((n_coef_rows, self.n_rows))
+        coef[:, expansion.support] = expansion.dual_coef
+        return coef
+
+    def cautions(self, certificate: Certificate) -> list[Caution]:
+        settings = self.settings
+        return self.kernel.cautions + unfinished(
+            certificate, settings.tol, settings.max_iter, self.run
+        )
+
+
+def _calibrate(trainer: _Trainer, parts: Subproblems, whole: Answers, folds: Indices) -> Floats:
+    """Return each contest's curve, from scores of rows that were held out of the fit."""
+    scores = whole.scores.copy()
+    for fold in range(N_FOLDS):
+        is_held_out = folds[parts.rows] == fold
+        # A row of no weight cannot move, but the solver keeps its score.
+        rest = replace(parts, weights=np.where(is_held_out, 0, parts.weights))
+        scores[is_held_out] = trainer.solve(rest, whole.coef).scores[is_held_out]
+    curves = np.empty((len(whole.intercept), 2))
+    fit_curves(parts.starts, scores, parts.targets, parts.weights, curves)
+    return curves
+
+
+def _check_classes(totals: Array, settings: SvmSettings) -> None:
+    """Check that the classes' total weights leave something to learn."""
+    if len(totals) < 2:
+        raise ValueError(
+            "The number of classes has to be greater than one; got 1 class. "
+            "For data of one class, use OneClassSVM."
+        )
+    is_nu, totals = settings.machine == "NuSVC", totals[totals > 0]
+    if len(totals) < 2:
+        raise ValueError(
+            f"{'The specified nu is infeasible. ' * is_nu}Invalid input - all samples with "
+            "positive weights belong to the same class. Give two classes a positive weight."
+        )
+    if is_nu:
+        rival = totals.max() if settings.multiclass == "ovo" else totals.sum() - totals.min()
+        largest = 2 * totals.min() / (totals.min() + rival)
+        if settings.nu > largest * (1 + 1e-12):
+            digits = 10.0 ** (3 - math.floor(math.log10(largest)))
+            raise ValueError(
+                f"The specified nu is infeasible: nu={settings.nu}, but these class sizes allow at "
+                f"most {math.floor(largest * digits + 1e-9) / digits:g}. "
+                "Lower nu, or use class_weight='balanced'."
+            )
+
+
+def _seed(random_state: Any) -> int | None:
+    is_generator = isinstance(random_state, np.random.RandomState)
+    return int(random_state.randint(2**31 - 1)) if is_generator else random_state
+
+
+@np.errstate(all="ignore")
+def train_classifier(
+    X: Any,
+    labels: Indices,
+    classes: Array,
+    sample_weight: Any,
+    settings: SvmSettings,
+    run: Run,
+    previous: SvmFit | None = None,
+) -> SvmFit:
+    """Fit an SVC or NuSVC to `classes[labels]`, from `previous` if that had the same shape."""
+    weights = row_weights(sample_weight, count_rows(X))
+    class_weight = class_weights(settings.class_weight, classes, labels, weights)
+    costs = weights * class_weight[labels]
+    _check_classes(np.bincount(labels, costs, len(classes)), settings)
+    contests = Contests(labels, costs, len(classes), settings.multiclass)
+    trainer = _Trainer(X, np.where(costs > 0, weights, 0), settings, run)
+    earlier = trainer.earlier_coef(previous, contests.task, contests.n_coef_rows)
+    folds = None
+    if settings.wants_probabilities:
+        folds = stratified_folds(labels, costs, _seed(settings.random_state))
+
+    coef, intercept = np.zeros((contests.n_coef_rows, len(labels))), contests.walkovers()
+    margin, iterations = np.full(len(intercept), np.inf), np.zeros(len(intercept), np.int64)
+    curves, certificates, score_size = np.zeros((len(intercept), 2)), [], np.inf
+    for numbers, parts in contests.batches():
+        cells = contests.coef_rows(numbers, parts), parts.rows
+        answers = trainer.solve(parts, None if earlier is None else earlier[cells])
+        coef[cells], intercept[numbers], margin[numbers] = (
+            answers.coef,
+            answers.intercept,
+            answers.margin,
+        )
+        iterations[numbers] = [certificate.iterations for certificate in answers.certificates]
+        certificates += answers.certificates
+        score_size = min(score_size, _root_mean_square(answers.scores))
+        if folds is not None:
+            curves[numbers] = _calibrate(trainer, parts, answers, folds)
+
+    support = contests.by_class[np.count_nonzero(coef, axis=0)[contests.by_class] > 0]
+    n_support = np.bincount(labels[support], minlength=len(classes))
+    class_sizes = n_support if contests.task == "one-vs-one" else None
+    expansion = trainer.kernel.expansion(
+        support, coef.take(support, axis=1), intercept, class_sizes
+    )
+    calibration = None if folds is None else Calibration(*curves.T.copy())
+    model = KernelModel(contests.task, expansion, score_size, contests.is_trained, calibration)
+    certificate = combine(certificates)
+    cautions = trainer.cautions(certificate)
+    return SvmFit(
+        model, certificate, iterations, margin, len(labels), n_support, class_weight, cautions
+    )
+
+
+@np.errstate(all="ignore")
+def train_function(
+    X: Any,
+    targets: Floats | None,
+    sample_weight: Any,
+    settings: SvmSettings,
+    run: Run,
+    previous: SvmFit | None = None,
+) -> SvmFit:
+    """Fit an SVR or NuSVR to `targets` or, with none, a OneClassSVM."""
+    weights = row_weights(sample_weight, count_rows(X))
+    task: Task = "novelty" if targets is None else "regression"
+    trainer, rows = _Trainer(X, weights, settings, run), weights.nonzero()[0]
+    used_targets = np.zeros(len(rows)) if targets is None else targets[rows]
+    parts = Subproblems(np.array([0, len(rows)]), rows, used_targets, weights[rows])
+    earlier = trainer.earlier_coef(previous, task, 1)
+    answers = trainer.solve(parts, None if earlier is None else earlier[0, rows])
+
+    is_support = answers.coef != 0
+    support, (certificate,) = rows[is_support], answers.certificates
+    expansion = trainer.kernel.expansion(
+        support, answers.coef[None, is_support], answers.intercept, None
+    )
+    model = KernelModel(task, expansion, _root_mean_square(answers.scores), np.empty(0, bool))
+    iterations, n_support = np.array([certificate.iterations]), np.array([len(support)])
+    cautions = trainer.cautions(certificate)
+    return SvmFit(
+        model,
+        certificate,
+        iterations,
+        answers.margin,
+        len(weights),
+        n_support,
+        np.empty(0),
+        cautions,
+    )
+
+
+def _root_mean_square(values: Floats) -> float:
+    return math.sqrt(np.square(values).sum() / len(values))
