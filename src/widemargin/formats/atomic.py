@@ -1,0 +1,46 @@
+"""Writing a file so that a failure or an interruption leaves what was there before."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+PathLike = str | os.PathLike[str]
+
+
+def refuse_overwriting(output: PathLike, *inputs: PathLike) -> None:
+    """Check that `output` is none of `inputs`, under any name or link."""
+    path = Path(output)
+    for source in map(Path, inputs):
+        if path.is_file() and source.exists() and path.samefile(source):
+            raise ValueError(f"The output {path} is also an input. Write to another file.")
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """Yield a binary file that takes the place of `path` once the block has ended well."""
+    path = Path(path)
+    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+        with path.open("wb") as file:
+            yield file
+        return
+    target = path.resolve()  # a link goes on pointing at the file
+    draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(6)}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):
+            error.filename = str(path)
+        raise
+    finally:
+        if draft.exists():
+            draft.unlink()

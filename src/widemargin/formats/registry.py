@@ -1,0 +1,72 @@
+"""The only classes that a model file can make, by the names that it stores.
+
+A name is for ever, and so are the fields of its class; a field added later needs a default. The
+modules may move. They are imported only when a file names them.
+"""
+
+import importlib
+from typing import Any
+
+# Frozen dataclasses and named tuples.
+RECORDS = {
+    "calibration": "widemargin.models.kernel_model.Calibration",
+    "caution": "widemargin.training.cautions.Caution",
+    "certificate": "widemargin.solvers.driver.Certificate",
+    "expansion": "widemargin.models.expansion.Expansion",
+    "gaussian-kernel": "widemargin.kernels.formulas.Gaussian",
+    "kernel-model": "widemargin.models.kernel_model.KernelModel",
+    "linear-kernel": "widemargin.kernels.formulas.Linear",
+    "polynomial-kernel": "widemargin.kernels.formulas.Polynomial",
+    "precomputed-kernel": "widemargin.kernels.given.Precomputed",
+    "scaling": "widemargin.rows.moments.Scaling",
+    "sigmoid-kernel": "widemargin.kernels.formulas.Sigmoid",
+    "svm-fit": "widemargin.training.svm.SvmFit",
+}
+
+# Classes in scikit-learn's manner, which are kept as their parameters and attributes. Ours go by
+# their public names, and need no line here.
+SCIKIT_LEARN = {
+    "sklearn.pipeline": ["Pipeline"],
+    "sklearn.preprocessing": [
+        "MaxAbsScaler",
+        "MinMaxScaler",
+        "Normalizer",
+        "PowerTransformer",
+        "QuantileTransformer",
+        "RobustScaler",
+        "StandardScaler",
+    ],
+    "sklearn.model_selection": [
+        "GroupKFold",
+        "GroupShuffleSplit",
+        "KFold",
+        "LeaveOneGroupOut",
+        "LeaveOneOut",
+        "LeavePGroupsOut",
+        "LeavePOut",
+        "PredefinedSplit",
+        "RepeatedKFold",
+        "RepeatedStratifiedKFold",
+        "ShuffleSplit",
+        "StratifiedGroupKFold",
+        "StratifiedKFold",
+        "StratifiedShuffleSplit",
+        "TimeSeriesSplit",
+    ],
+}
+
+
+class UnknownKindError(ValueError):
+    """A file names a class that this version does not have."""
+
+
+def record_class(name: str) -> Any:
+    if name not in RECORDS:
+        raise UnknownKindError(name)
+    module, _, attribute = RECORDS[name].rpartition(".")
+    return getattr(importlib.import_module(module), attribute)
+
+
+def record_name(kind: type) -> str | None:
+    path = f"{kind.__module__}.{kind.__qualname__}"
+    return next((name for name, known in RECORDS.items() if known == path), None)
