@@ -1,0 +1,1 @@
+"""Users' files, from text to columns to features."""

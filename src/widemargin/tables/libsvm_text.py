@@ -1,0 +1,83 @@
+"""The text of LIBSVM's files, in pieces of whole lines. Nothing here is slow to import."""
+
+import codecs
+import contextlib
+import importlib
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+# A path, "-" for standard input, or an open, buffered binary stream.
+Source = Any
+
+MOST_LINE_BYTES = 2**28
+PIECE_BYTES = 2**20
+
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\x00": "lzma"}
+_FIRST_ENTRY = re.compile(rb"(?:^|[\r\n])[ \t]*(?:[-+.,\deE]+[ \t]+)?(?:qid|\d+):[-+.\d]")
+_CLOCK_OR_TABLE = re.compile(rb"[^-+.:\deE\s]|:\S*:")
+
+
+def looks_like_libsvm(head: bytes) -> bool:
+    """Tell from the first few thousand bytes whether a file holds LIBSVM data."""
+    head = re.sub(rb"#[^\r\n]*", b"", head.removeprefix(codecs.BOM_UTF8))
+    entry = _FIRST_ENTRY.search(head)
+    if entry is None:
+        return False
+    first_line = head[entry.start() :].strip().splitlines()[0]
+    return not _CLOCK_OR_TABLE.search(head[: entry.start()] + first_line.replace(b"qid", b""))
+
+
+def name_of(source: Source) -> str:
+    if source == "-":
+        return "standard input"
+    is_path = isinstance(source, str | os.PathLike)
+    return os.fspath(source) if is_path else str(getattr(source, "name", "the input"))
+
+
+def _reads(source: Source) -> Iterator[bytes]:
+    """Yield the text as UTF-8, cut anywhere."""
+    with contextlib.ExitStack() as stack:
+        stream = sys.stdin.buffer if source == "-" else source
+        if isinstance(stream, str | os.PathLike):
+            stream = stack.enter_context(open(stream, "rb"))  # noqa: PTH123
+        damage: tuple[type[Exception], ...] = (UnicodeError,)
+        for magic, name in _COMPRESSIONS.items():
+            if stream.peek(len(magic)).startswith(magic):
+                module = importlib.import_module(name)
+                stream = stack.enter_context(module.open(stream))
+                damage += (OSError, EOFError, zlib.error, getattr(module, "LZMAError", OSError))
+                break
+        try:
+            # PowerShell's > writes UTF-16, as in `svm-scale data > scaled`.
+            if stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                stream = codecs.EncodedFile(stream, "utf-8", "utf-16")
+            yield stream.read(PIECE_BYTES).removeprefix(codecs.BOM_UTF8)
+            while more := stream.read(PIECE_BYTES):
+                yield more
+        except damage as error:
+            raise ValueError(
+                f"{name_of(source)} is damaged or cut short ({error}). Fetch or write it again."
+            ) from None
+
+
+def text_pieces(source: Source) -> Iterator[bytes]:
+    """Yield a file's text, unpacked, in pieces that each end with a line break."""
+    held: list[bytes | memoryview] = []
+    for more in _reads(source):
+        # A carriage return at the very end may be half of a CRLF.
+        cut = more.rfind(b"\n") + 1 or more.rfind(b"\r", 0, -1) + 1
+        if cut:
+            yield b"".join([*held, memoryview(more)[:cut]])
+            held = []
+        held.append(more[cut:])
+        if sum(map(len, held)) > MOST_LINE_BYTES:
+            raise ValueError(
+                f"{name_of(source)} has a line of over {MOST_LINE_BYTES >> 20} MB, which is the "
+                "limit. Check that it is a LIBSVM text file, with one row on each line."
+            )
+    if any(held):
+        yield b"".join([*held, b"\n"])
