@@ -53,13 +53,13 @@ def _times_power(value: float, power: int) -> tuple[float, float]:
 
 
 @inner
-def byte_at(text: Array, at: int) -> int:
+def byte_at(text: Array, at: int) -> Any:
     return np.int64(text[np.uint64(at)])
 
 
 @inner
 def is_digit(byte: int) -> bool:
-    return np.uint64(byte - _ZERO) < np.uint64(10)
+    return _ZERO <= byte <= _ZERO + 9
 
 
 @inner

@@ -36,7 +36,7 @@ def _count(text: Array) -> tuple[int, int]:
     for at in range(len(text)):
         n_breaks = np.int32(n_breaks + (text[at] == _NEWLINE) + (text[at] == _RETURN))
         n_colons = np.int32(n_colons + (text[at] == _COLON))
-    return n_breaks, n_colons
+    return int(n_breaks), int(n_colons)
 
 
 @inner
@@ -179,7 +179,8 @@ def parse_piece(text: bytes, n_leading: int, needs_leading: bool) -> tuple[Piece
     if verdict != _FINE:
         previous = int(room.indices[n_entries - 1]) if n_entries else 0
         raise LineError(n_lines, _cause(verdict, _word_at(text, at), n_leading, previous))
-    piece = Piece(*(part[:n_rows] for part in room[:3]), *(part[:n_entries] for part in room[3:]))
+    sizes = [n_rows] * 3 + [n_entries] * 2
+    piece = Piece._make(part[:size] for part, size in zip(room, sizes, strict=True))
     _settle(piece.leading.reshape(-1), text)
     _settle(piece.values, text)
     return piece, n_lines

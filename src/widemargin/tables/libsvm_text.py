@@ -41,7 +41,7 @@ def name_of(source: Source) -> str:
 def _reads(source: Source) -> Iterator[bytes]:
     """Yield the text as UTF-8, cut anywhere."""
     with contextlib.ExitStack() as stack:
-        stream = sys.stdin.buffer if source == "-" else source
+        stream: Any = sys.stdin.buffer if source == "-" else source
         if isinstance(stream, str | os.PathLike):
             stream = stack.enter_context(open(stream, "rb"))  # noqa: PTH123
         damage: tuple[type[Exception], ...] = (UnicodeError,)
