@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from widemargin.kernels.given import UserFunction, count_rows
 from widemargin.models import multiclass
 from widemargin.models.expansion import Expansion
+from widemargin.models.multiclass import Task
 from widemargin.native.arrays import Array, Floats
-
-Task = Literal["binary", "one-vs-one", "one-vs-all", "regression", "novelty"]
 
 _CHUNK_NUMBERS = 4_000_000
 # Less work than this is done in float64. Labels never depend on the precision, so they may leave
@@ -71,21 +70,13 @@ class KernelModel:
         return multiclass.count_votes(scores, len(self.is_trained), break_ties=True)
 
     def _labels(self, scores: Floats) -> Array:
-        if self.task == "one-vs-one":
-            scores = multiclass.count_votes(scores, len(self.is_trained), break_ties=False)
-        if scores.shape[1] > 1:
-            return scores.argmax(axis=1)
-        return np.where(scores[:, 0] >= 0, 1, 0 if self.task == "binary" else -1)
+        return multiclass.labels_from(scores, self.task, len(self.is_trained))
 
     def _probabilities(self, scores: Floats) -> Floats:
         if self.calibration is None:
             raise ValueError("This model has no probabilities; fit it with probability=True.")
         log_odds = scores * self.calibration.slope + self.calibration.offset
-        if self.task == "one-vs-one":
-            return multiclass.couple_pairs(multiclass.logistic(log_odds), self.is_trained)
-        if self.task == "one-vs-all":
-            return multiclass.normalise_odds(log_odds, self.is_trained)
-        return multiclass.logistic(log_odds * [-1, 1])
+        return multiclass.probabilities_from(log_odds, self.task, self.is_trained)
 
     def _in_doubt(self, scores: Floats, errors: Floats) -> Array:
         """Return the rows whose label an error of this size could change."""

@@ -4,10 +4,14 @@ One-vs-one pairs come in the order (0, 1), (0, 2), ..., (1, 2), ..., and a posit
 for the first class of its pair.
 """
 
+from typing import Literal
+
 import numpy as np
 
 from widemargin.native.arrays import Array, Floats
 from widemargin.native.jit import compiled
+
+Task = Literal["binary", "one-vs-one", "one-vs-all", "regression", "novelty"]
 
 _LEAST_PROBABILITY = 1e-7
 
@@ -79,3 +83,21 @@ def normalise_odds(log_odds: Floats, is_trained: Array) -> Floats:
     logs = np.where(is_trained, -np.logaddexp(0, -log_odds), -np.inf)
     shares = np.exp(logs - logs.max(axis=1, keepdims=True))
     return shares / shares.sum(axis=1, keepdims=True)
+
+
+def labels_from(scores: Floats, task: Task, n_classes: int) -> Array:
+    """Return class numbers or, for novelty, 1 for an inlier and -1 for an outlier."""
+    if task == "one-vs-one":
+        scores = count_votes(scores, n_classes, break_ties=False)
+    if scores.shape[1] > 1:
+        return scores.argmax(axis=1)
+    return np.where(scores[:, 0] >= 0, 1, 0 if task == "binary" else -1)
+
+
+def probabilities_from(log_odds: Floats, task: Task, is_trained: Array) -> Floats:
+    """Return a column for each class, from a column of log odds for each subproblem."""
+    if task == "one-vs-one":
+        return couple_pairs(logistic(log_odds), is_trained)
+    if task == "one-vs-all":
+        return normalise_odds(log_odds, is_trained)
+    return logistic(log_odds * [-1, 1])
