@@ -4,6 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from widemargin.estimators.saving import load as load
+    from widemargin.estimators.saving import save as save
     from widemargin.solvers.driver import Certificate as Certificate
     from widemargin.svm import SVC as SVC
     from widemargin.svm import SVR as SVR
@@ -15,6 +17,7 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, because scikit-learn and numba take a second to load.
 _EXPORTS = {
+    "estimators.saving": ["load", "save"],
     "solvers.driver": ["Certificate"],
     "svm": ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"],
 }

@@ -6,6 +6,9 @@ unchanged, go round them; anything else gets their conversions and their message
 
 import warnings
 from collections.abc import Iterable
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -75,10 +78,12 @@ def run_of(estimator: Any) -> Run:
 
 
 def warn_of(cautions: Iterable[Caution]) -> None:
-    """Warn at the line that called the method that calls this."""
+    """Warn at the user's line that called into the package."""
     for caution in cautions:
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+        n_ours = len(list(takewhile(lambda name: name.startswith("widemargin."), modules)))
         category = ConvergenceWarning if caution.kind == "convergence" else UserWarning
-        warnings.warn(caution.message, category, stacklevel=3)
+        warnings.warn(caution.message, category, stacklevel=n_ours + 1)
 
 
 def like(template: Matrix, array: Array) -> Any:

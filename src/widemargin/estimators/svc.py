@@ -65,9 +65,9 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
 
     def predict(self, X: Any) -> Array:
         """Return each row's class."""
-        model, X = self._model_and_rows(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        model, X = self._model_and_rows(X)
         return self.classes_.take(model.predict(X, self.n_jobs, self.break_ties))
 
     @available_if(_has_probabilities)

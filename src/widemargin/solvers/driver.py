@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-Ending = Literal["optimal", "max_iter", "max_time", "precision", "stall"]
+Ending = Literal["optimal", "max_iter", "max_time", "precision", "stall", "no_margin"]
 
 
 @dataclass(frozen=True)

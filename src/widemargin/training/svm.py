@@ -9,15 +9,13 @@ import numpy as np
 from widemargin.kernels.given import count_rows
 from widemargin.models.kernel_model import Calibration, KernelModel, Task
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.solvers.box_qp.solver import solve
 from widemargin.solvers.driver import Certificate, Run, combine
-from widemargin.training import svm_problems
 from widemargin.training.calibration import N_FOLDS, fit_curves, stratified_folds
-from widemargin.training.cautions import Caution, unfinished
+from widemargin.training.cautions import Caution
 from widemargin.training.contests import Contests
 from widemargin.training.svm_problems import Answers, Subproblems
 from widemargin.training.svm_settings import SvmSettings
-from widemargin.training.training_kernel import TrainingKernel
+from widemargin.training.trainer import Trainer
 from widemargin.training.weights import class_weights, row_weights
 
 
@@ -35,40 +33,19 @@ class SvmFit:
     cautions: list[Caution]
 
 
-class _Trainer:
-    def __init__(self, X: Any, weights: Floats, settings: SvmSettings, run: Run) -> None:
-        self.kernel = TrainingKernel(X, weights, settings, run.n_jobs)
-        self.settings, self.run = settings, run
-        self.n_rows, self._n_used = len(weights), int(np.count_nonzero(weights))
-
-    def solve(self, parts: Subproblems, earlier_coef: Floats | None) -> Answers:
-        qps = svm_problems.box_qps(parts, self.settings)
-        goal = svm_problems.goal_for(parts, self.settings, self._n_used)
-        start = (
-            None if earlier_coef is None else svm_problems.starting_point(parts, qps, earlier_coef)
-        )
-        solution = solve(qps, self.kernel.gram_in, goal, start, self.run)
-        return svm_problems.answers_from(parts, solution, self.settings)
-
-    def earlier_coef(self, previous: SvmFit | None, task: Task, n_coef_rows: int) -> Floats | None:
-        """Return an earlier fit's coefficients for every row, if it had the same shape."""
-        if previous is None or (previous.n_rows, previous.model.task) != (self.n_rows, task):
-            return None
-        expansion = previous.model.expansion
-        if len(expansion.dual_coef) != n_coef_rows:
-            return None
-        coef = np.zeros((n_coef_rows, self.n_rows))
-        coef[:, expansion.support] = expansion.dual_coef
-        return coef
-
-    def cautions(self, certificate: Certificate) -> list[Caution]:
-        settings = self.settings
-        return self.kernel.cautions + unfinished(
-            certificate, settings.tol, settings.max_iter, self.run
-        )
+def _earlier_coef(previous: SvmFit | None, task: Task, shape: tuple[int, int]) -> Floats | None:
+    """Return an earlier fit's coefficients for every row, if they have this shape."""
+    if previous is None or previous.model.task != task:
+        return None
+    expansion = previous.model.expansion
+    if (len(expansion.dual_coef), previous.n_rows) != shape:
+        return None
+    coef = np.zeros(shape)
+    coef[:, expansion.support] = expansion.dual_coef
+    return coef
 
 
-def _calibrate(trainer: _Trainer, parts: Subproblems, whole: Answers, folds: Indices) -> Floats:
+def _calibrate(trainer: Trainer, parts: Subproblems, whole: Answers, folds: Indices) -> Floats:
     """Return each contest's curve, from scores of rows that were held out of the fit."""
     scores = whole.scores.copy()
     for fold in range(N_FOLDS):
@@ -81,7 +58,7 @@ def _calibrate(trainer: _Trainer, parts: Subproblems, whole: Answers, folds: Ind
     return curves
 
 
-def _check_classes(totals: Array, settings: SvmSettings) -> None:
+def check_classes(totals: Array, settings: SvmSettings) -> None:
     """Check that the classes' total weights leave something to learn."""
     if len(totals) < 2:
         raise ValueError(
@@ -106,7 +83,7 @@ def _check_classes(totals: Array, settings: SvmSettings) -> None:
             )
 
 
-def _seed(random_state: Any) -> int | None:
+def seed_of(random_state: Any) -> int | None:
     is_generator = isinstance(random_state, np.random.RandomState)
     return int(random_state.randint(2**31 - 1)) if is_generator else random_state
 
@@ -125,13 +102,14 @@ def train_classifier(
     weights = row_weights(sample_weight, count_rows(X))
     class_weight = class_weights(settings.class_weight, classes, labels, weights)
     costs = weights * class_weight[labels]
-    _check_classes(np.bincount(labels, costs, len(classes)), settings)
+    check_classes(np.bincount(labels, costs, len(classes)), settings)
     contests = Contests(labels, costs, len(classes), settings.multiclass)
-    trainer = _Trainer(X, np.where(costs > 0, weights, 0), settings, run)
-    earlier = trainer.earlier_coef(previous, contests.task, contests.n_coef_rows)
+    groups = labels if contests.task == "one-vs-one" else None
+    trainer = Trainer(X, np.where(costs > 0, weights, 0), settings, run, groups)
+    earlier = _earlier_coef(previous, contests.task, (contests.n_coef_rows, len(labels)))
     folds = None
     if settings.wants_probabilities:
-        folds = stratified_folds(labels, costs, _seed(settings.random_state))
+        folds = stratified_folds(labels, costs, seed_of(settings.random_state))
 
     coef, intercept = np.zeros((contests.n_coef_rows, len(labels))), contests.walkovers()
     margin, iterations = np.full(len(intercept), np.inf), np.zeros(len(intercept), np.int64)
@@ -153,9 +131,7 @@ def train_classifier(
     support = contests.by_class[np.count_nonzero(coef, axis=0)[contests.by_class] > 0]
     n_support = np.bincount(labels[support], minlength=len(classes))
     class_sizes = n_support if contests.task == "one-vs-one" else None
-    expansion = trainer.kernel.expansion(
-        support, coef.take(support, axis=1), intercept, class_sizes
-    )
+    expansion = trainer.expansion(support, coef.take(support, axis=1), intercept, class_sizes)
     calibration = None if folds is None else Calibration(*curves.T.copy())
     model = KernelModel(contests.task, expansion, score_size, contests.is_trained, calibration)
     certificate = combine(certificates)
@@ -177,17 +153,15 @@ def train_function(
     """Fit an SVR or NuSVR to `targets` or, with none, a OneClassSVM."""
     weights = row_weights(sample_weight, count_rows(X))
     task: Task = "novelty" if targets is None else "regression"
-    trainer, rows = _Trainer(X, weights, settings, run), weights.nonzero()[0]
+    trainer, rows = Trainer(X, weights, settings, run), weights.nonzero()[0]
     used_targets = np.zeros(len(rows)) if targets is None else targets[rows]
     parts = Subproblems(np.array([0, len(rows)]), rows, used_targets, weights[rows])
-    earlier = trainer.earlier_coef(previous, task, 1)
+    earlier = _earlier_coef(previous, task, (1, len(weights)))
     answers = trainer.solve(parts, None if earlier is None else earlier[0, rows])
 
     is_support = answers.coef != 0
     support, (certificate,) = rows[is_support], answers.certificates
-    expansion = trainer.kernel.expansion(
-        support, answers.coef[None, is_support], answers.intercept, None
-    )
+    expansion = trainer.expansion(support, answers.coef[None, is_support], answers.intercept, None)
     model = KernelModel(task, expansion, _root_mean_square(answers.scores), np.empty(0, bool))
     iterations, n_support = np.array([certificate.iterations]), np.array([len(support)])
     cautions = trainer.cautions(certificate)

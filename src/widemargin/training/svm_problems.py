@@ -11,7 +11,7 @@ from widemargin.solvers.driver import Certificate
 from widemargin.training.svm_settings import SvmSettings
 
 # A job with at most this many rows runs in float64, and ends at the exact optimum.
-_SMALL_JOB_ROWS = 400
+SMALL_JOB_ROWS = 400
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def goal_for(parts: Subproblems, settings: SvmSettings, n_rows: int) -> Goal:
         unit = min(1.0, settings.nu * float(parts.weights.sum()))
     elif settings.machine != "SVC":
         unit = min(1.0, float(np.ptp(parts.targets))) or 1.0
-    exact = n_rows <= _SMALL_JOB_ROWS
+    exact = n_rows <= SMALL_JOB_ROWS
     return Goal(settings.tol, unit, exact, settings.iteration_limit, settings.shrinking)
 
 
@@ -96,12 +96,13 @@ class Answers:
     certificates: list[Certificate]
 
 
-def _rescaled(certificate: Certificate, unit: float) -> Certificate:
+def _rescaled(certificate: Certificate, unit: float, has_margin: bool) -> Certificate:
     return replace(
         certificate,
         objective=certificate.objective / unit / unit,
         duality_gap=certificate.duality_gap / unit / unit,
         kkt_violation=certificate.kkt_violation / unit,
+        ending="no_margin" if certificate.converged and not has_margin else certificate.ending,
     )
 
 
@@ -114,7 +115,8 @@ def answers_from(parts: Subproblems, solution: BoxSolution, settings: SvmSetting
         units, per_row = solution.units, parts.spread(solution.units)
         coef, scores, intercept = coef / per_row, scores / per_row, intercept / units
         squared_norms = squared_norms / units / units
-        certificates = list(map(_rescaled, certificates, units.tolist()))
+        has_margin = levels[:, 0] - levels[:, 1] > units  # else the unit is the solver's least
+        certificates = list(map(_rescaled, certificates, units.tolist(), has_margin))
     elif settings.machine == "OneClassSVM":
         intercept += 1e-10 * np.abs(intercept)  # rows on the boundary are inliers, despite rounding
     elif settings.C == math.inf and any(c.ending in ("precision", "stall") for c in certificates):

@@ -23,6 +23,10 @@ from widemargin.solvers.box_qp.state import (
     net_coef,
 )
 
+# A working set that leaves variables out is solved to this share of the whole's violation.
+_PARTIAL_AIM = 0.12
+_STEPS_PER_MEMBER = 20
+
 
 @inner
 def _load(state: State, members: Indices, ws: WorkingSet) -> None:
@@ -60,6 +64,9 @@ def _store(state: State, problem: Array, members: Indices, ws: WorkingSet, noise
                     net_coef(table, position, state.n_copies) == table[SNAPSHOT, position]
                 )
             table[COEF + copy, position] = ws.coef[i]
+            # The working set's gradients are off by a level, which the fixed sums cancel.
+            before = table[SCORE, position] + table[LINEAR + copy, position]
+            problem["gain"] -= change * (before + ws.gradient[i]) / 2
             state.sources[count], state.changes[0, count] = state.rows[position], change
             problem["squared_noise"] += (change * noise[state.rows[position]]) ** 2
             count += 1
@@ -68,17 +75,17 @@ def _store(state: State, problem: Array, members: Indices, ws: WorkingSet, noise
 
 @inner
 def _optimise(problem: Array, rules: Rules, ws: WorkingSet, indices: Indices, work: Floats) -> None:
-    """Run SMO, with a Newton step whenever SMO has taken as long as that would."""
+    """Run SMO, with a Newton step whenever SMO has taken three times as long as one."""
     aim = 0.9 * problem["aim"]
     if not problem["is_whole"] or rules.is_single:
-        aim = max(aim, (0.1 if not problem["is_whole"] else 1e-3) * problem["violation"])
-    last = min(problem["iterations"] + int(20 * ws.size) + 500, rules.max_iter)
+        aim = max(aim, (1e-3 if problem["is_whole"] else _PARTIAL_AIM) * problem["violation"])
+    last = min(problem["iterations"] + _STEPS_PER_MEMBER * ws.size + 500, rules.max_iter)
     step_nanoseconds = 50 + ws.stride * (0.12 if rules.is_single else 0.24)
     while problem["iterations"] < last:
         n_free = 0
         for i in range(ws.size):
             n_free += (ws.lower[i] < ws.coef[i]) & (ws.coef[i] < ws.upper[i])
-        price = 1 * (2000 + n_free * n_free * (3 + 0.03 * n_free))
+        price = 6000 + n_free * n_free * (9 + 0.09 * n_free)
         if problem["credit"] >= price:
             newton(ws, indices, work)
             problem["credit"] = 0.0
@@ -132,15 +139,13 @@ def improve(
             set_span(
                 updates[k, 0], (start, problem["n_active"], first_source(problem), n_moved, start)
             )
-            problem["work"] += (
-                size * size + n_moved * problem["n_active"] + 500 * size / rules.entry_nanoseconds
-            )
+            n_entries = size * size + n_moved * problem["n_active"]
+            problem["work"] += n_entries * rules.entry_nanoseconds + 500 * size
             if n_moved == 0:
                 problem["status"] = PRECISION
+        # Rows set aside may have come to violate, so look whenever that adds a tenth to the work.
         backlog = problem["n_changed"] * (problem["size"] - problem["n_active"])
-        is_due = (
-            problem["work"] > 4 * (backlog + 50 * problem["size"] / rules.entry_nanoseconds)
-            or problem["status"] == PRECISION
-        )
-        if problem["n_generations"] and (problem["must_catch_up"] or is_due):
-            catch_up(state, problem, noise, first_source(problem) + n_moved, updates[k, 1:])
+        is_due = problem["work"] > 10 * (backlog * rules.entry_nanoseconds + 50 * problem["size"])
+        is_due |= problem["must_catch_up"] or problem["status"] == PRECISION
+        if is_due and problem["n_generations"]:
+            catch_up(state, problem, first_source(problem) + n_moved, updates[k, 1:])

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.kernels.jobs import ROW_PADDING, SPAN_FIELDS, padded, set_span
-from widemargin.native.arrays import Array, Floats, Indices
+from widemargin.native.arrays import Array, Indices
 from widemargin.native.jit import compiled, inner
+from widemargin.solvers.box_qp import working_set
 from widemargin.solvers.box_qp.state import (
     COEF,
     LINEAR,
@@ -17,16 +18,15 @@ from widemargin.solvers.box_qp.state import (
     PRECISION,
     RUNNING,
     SCORE,
+    STALL,
     UPPER,
     State,
     group_of,
-    set_aside,
 )
 
-# A variable's *rank* is its list (by group, direction and whether it is free) and its bucket there.
-# Bucket 0 violates most; from `_BUCKETS / 2` on, a variable does not violate at all.
-_BUCKETS, _LISTS = 128, 8
 _EXACT = 1e-12
+# float32 rounding may take this share of the tolerance.
+_NOISE_SHARE = 0.5
 # A float64 error below this share of the unit is of no account, whatever the tolerance.
 _NEGLIGIBLE = 1e-6
 
@@ -44,7 +44,6 @@ class Rules(NamedTuple):
     is_single: bool  # the kernel values are float32
     entry_nanoseconds: float
     least_capacity: int
-    most_capacity: int
 
 
 @inner
@@ -78,128 +77,25 @@ def _verdict(problem: Array, rules: Rules) -> int:
     violation, noise = problem["violation"], np.sqrt(problem["squared_noise"])
     tolerance = rules.tol * problem["unit"]
     if rules.is_single:
-        if not noise <= 0.25 * max(violation, tolerance):
+        if not noise <= _NOISE_SHARE * tolerance and not violation > max(2 * noise, tolerance):
             return PRECISION
-        tolerance -= min(noise, 0.25 * tolerance)
+        tolerance -= min(noise, _NOISE_SHARE * tolerance)
     elif not noise <= max(tolerance, _NEGLIGIBLE * problem["unit"]):
         if rules.is_unbounded or not violation > noise:
             return PRECISION
     elif tolerance < violation <= 0.01 * noise:
         return PRECISION
-    problem["aim"] = (
-        min(tolerance, max(_EXACT * problem["unit"], noise)) if rules.exact else tolerance
-    )
+    # As in LIBSVM, a fit has converged only if it was seen to with iterations to spare.
     is_spent = problem["iterations"] >= rules.max_iter
-    if violation > tolerance:
+    problem["is_polishing"] |= violation <= tolerance and not is_spent
+    problem["aim"] = tolerance
+    if rules.exact and problem["is_polishing"]:
+        problem["aim"] = min(tolerance, max(_EXACT * problem["unit"], noise))
+    if violation > tolerance or not problem["is_polishing"]:
         problem["last_iteration"] = 3 * problem["iterations"] + 100 * problem["size"] + 1000
         return MAX_ITER if is_spent else RUNNING
     is_spent |= problem["iterations"] > problem["last_iteration"]
     return OPTIMAL if violation <= problem["aim"] or is_spent else RUNNING
-
-
-@inner
-def _rank(state: State, problem: Array, ranges: Floats, ranks: Array) -> None:
-    table, size = state.table, problem["n_active"]
-    rows = slice(problem["start"], problem["start"] + size)
-    score, per_gap = table[SCORE, rows], (_BUCKETS / 2) / problem["violation"]
-    first_low, first_high, second_low, second_high = ranges[0], ranges[1], ranges[2], ranges[3]
-    for copy in range(state.n_copies):
-        coef, linear = table[COEF + copy, rows], table[LINEAR + copy, rows]
-        lower, upper = table[LOWER + copy, rows], table[UPPER + copy, rows]
-        out = ranks[copy * size :]
-        for i in range(size):
-            gradient, group = score[i] + linear[i], group_of(upper[i], state.n_groups)
-            can_rise, can_fall = coef[i] < upper[i], coef[i] > lower[i]
-            gain_up = (second_high if group else first_high) - gradient if can_rise else -np.inf
-            gain_down = gradient - (second_low if group else first_low) if can_fall else -np.inf
-            falls = gain_down > gain_up
-            bucket = _BUCKETS / 2 - (gain_down if falls else gain_up) * per_gap
-            bucket = bucket if bucket < _BUCKETS - 1 else _BUCKETS - 1.0
-            out[i] = (4 * group + 2 * (can_rise & can_fall) + falls) * _BUCKETS + np.int32(bucket)
-
-
-@inner
-def _shrink(state: State, problem: Array, ranks: Array, keep: Array) -> bool:
-    """Set aside the rows that lie well inside their bounds' conditions, if they are many."""
-    size, n_kept = problem["n_active"], 0
-    first, last = ranks[:size], ranks[(state.n_copies - 1) * size :]
-    limit = int(0.5 * _BUCKETS)
-    for i in range(size):
-        keep[i] = ((first[i] & (_BUCKETS - 1)) <= limit) | ((last[i] & (_BUCKETS - 1)) <= limit)
-        n_kept += keep[i]
-    if n_kept > 0.66 * size or size <= problem["capacity"]:
-        return False
-    set_aside(state, problem, keep[:size], n_kept)
-    return True
-
-
-@inner
-def _share_places(counts: Indices, places: int) -> int:
-    """Share `places` among the lists, best buckets first, and return the number of free variables.
-
-    `counts` becomes each bucket's quota, then its size.
-    """
-    quotas, sizes = counts[: _LISTS * _BUCKETS], counts[_LISTS * _BUCKETS :]
-    tallies = counts[2 * _LISTS * _BUCKETS :]
-    n_free = 0
-    for entry in range(_LISTS):
-        tallies[entry] = tallies[_LISTS + entry] = 0
-        for bucket in range(_BUCKETS):
-            tallies[entry] += sizes[entry * _BUCKETS + bucket]
-        n_free += tallies[entry] if entry & 2 else 0
-    while places > 0:
-        portion, before = max(1, places // 32), places
-        for entry in range(_LISTS):
-            weight = 2 if entry & 2 else 1
-            given = min(min(weight * portion, places), tallies[entry] - tallies[_LISTS + entry])
-            tallies[_LISTS + entry] += given
-            places -= given
-        if places == before:
-            break
-    for entry in range(_LISTS):
-        left = tallies[_LISTS + entry]
-        for rank in range(entry * _BUCKETS, (entry + 1) * _BUCKETS):
-            quotas[rank] = min(left, sizes[rank])
-            left -= quotas[rank]
-    return n_free
-
-
-@inner
-def _choose(state: State, problem: Array, ranks: Array, counts: Indices) -> int:
-    """Fill the working set, and return the number of free variables."""
-    size, n_ranks = problem["n_active"], _LISTS * _BUCKETS
-    quotas, sizes, owed = counts, counts[n_ranks:], counts[2 * n_ranks :]
-    for rank in range(n_ranks):
-        sizes[rank] = 0
-    for i in range(state.n_copies * size):
-        sizes[ranks[i]] += 1
-    n_free = _share_places(counts, int(problem["capacity"]))
-    for rank in range(n_ranks):
-        owed[rank] = (problem["iterations"] * 7919) % sizes[rank] if quotas[rank] else 0
-    first = count = state.n_copies * problem["start"]
-    for copy in range(state.n_copies):
-        copy_ranks = ranks[copy * size :]
-        for i in range(size):
-            rank = copy_ranks[i]
-            if quotas[rank]:
-                # Ties are spread evenly over the rows, which may well be sorted.
-                owed[rank] += quotas[rank]
-                if owed[rank] >= sizes[rank]:
-                    owed[rank] -= sizes[rank]
-                    position = problem["start"] + i
-                    state.members[0, count] = copy * len(state.rows) + position
-                    state.members[1, count] = state.rows[position]
-                    count += 1
-    problem["n_members"] = count - first
-    problem["is_whole"] = count - first == state.n_copies * size
-    return n_free
-
-
-@inner
-def _next_capacity(problem: Array, rules: Rules, n_free: int) -> int:
-    capacity = max(1.5 * n_free, 3 * np.sqrt(problem["n_active"]))
-    capacity = min(capacity, max(0.5 * problem["n_active"], 1.1 * n_free))
-    return min(max(padded(int(capacity), 64), rules.least_capacity), rules.most_capacity)
 
 
 @compiled
@@ -207,13 +103,10 @@ def select(
     state: State, rules: Rules, chosen: Indices, spans: Indices, part: int, n_parts: int
 ) -> None:
     """Measure the chosen problems, and give each that goes on a working set and its block's job."""
-    counts, ranges = np.empty(3 * _LISTS * _BUCKETS, np.int64), np.empty(4)
+    counts, ranges = np.empty(working_set.N_COUNTS, np.int64), np.empty(4)
     for k in range(part, len(chosen), n_parts):
         problem = state.problems[chosen[k]]
         problem["n_members"] = 0
-        if problem["n_active"] == 0:
-            problem["must_catch_up"] = True
-            continue
         for group in range(state.n_groups):
             ranges[2 * group], ranges[2 * group + 1] = ranges[2], ranges[3] = extremes(
                 state, problem, group
@@ -223,21 +116,24 @@ def select(
         if rules.is_relative:
             margin = (midpoint(ranges[0], ranges[1]) - midpoint(ranges[2], ranges[3])) / 2
             problem["unit"] = max(margin, rules.unit)
-        status = _verdict(problem, rules)
+        status = STALL if problem["is_stalled"] else _verdict(problem, rules)
         if status != RUNNING:
-            if problem["n_generations"] == 0 or (status == PRECISION and rules.is_single):
+            if problem["n_generations"] == 0:
                 problem["status"] = status
             else:
                 problem["must_catch_up"] = True
             continue
         size = state.n_copies * problem["n_active"]
         ranks = np.empty(2 * size, np.uint16)
-        _rank(state, problem, ranges, ranks)
+        working_set.assign_ranks(state, problem, ranges, ranks)
         may_shrink = rules.shrinking and problem["n_generations"] < MOST_GENERATIONS
-        if may_shrink and _shrink(state, problem, ranks, ranks[size:]):
-            _rank(state, problem, ranges, ranks)
-        n_free = _choose(state, problem, ranks, counts)
-        problem["capacity"] = _next_capacity(problem, rules, n_free)
+        if may_shrink and working_set.shrink(state, problem, ranks, ranks[size:]):
+            working_set.assign_ranks(state, problem, ranges, ranks)
+        n_free = working_set.choose(state, problem, ranks, counts)
+        capacity = working_set.next_capacity(
+            int(problem["n_active"]), n_free, rules.entry_nanoseconds
+        )
+        problem["capacity"] = max(capacity, rules.least_capacity)
         first, size = state.n_copies * problem["start"], problem["n_members"]
         set_span(spans[k], (first, size, first, size, spans[k, SPAN_FIELDS - 1]))
 

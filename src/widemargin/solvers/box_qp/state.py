@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.kernels.jobs import set_span
+from widemargin.kernels.jobs import (
+    FIRST_OUTPUT,
+    FIRST_SOURCE,
+    FIRST_TARGET,
+    SPAN_FIELDS,
+    Gram,
+    Jobs,
+    set_span,
+)
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.jit import inner
 from widemargin.solvers.box_qp.problem import BoxQPs
@@ -29,6 +37,9 @@ PROBLEM = np.dtype(
         ("status", "i8"),
         ("iterations", "i8"),
         ("last_iteration", "i8"),  # when to stop looking for the exact optimum
+        ("is_polishing", "i8"),  # it is within the tolerance, or has no limit on iterations
+        ("is_stalled", "i8"),
+        ("gain", "f8"),  # how far the objective has fallen
         ("violation", "f8"),
         ("unit", "f8"),
         ("aim", "f8"),  # the violation at which a working set counts as solved
@@ -38,7 +49,7 @@ PROBLEM = np.dtype(
         ("generation_ends", "i8", MOST_GENERATIONS),
         ("n_changed", "i8"),  # rows that have moved since the first snapshot
         ("must_catch_up", "i8"),
-        ("work", "f8"),  # kernel entries since all rows were last active
+        ("work", "f8"),  # nanoseconds since all rows were last active
         ("capacity", "i8"),  # of the next working set
         ("n_members", "i8"),
         ("is_whole", "i8"),  # the working set holds every active variable
@@ -126,7 +137,7 @@ def set_aside(state: State, problem: Array, keep: Array, n_kept: int) -> None:
 
 
 @inner
-def catch_up(state: State, problem: Array, noise: Floats, first_free: int, spans: Indices) -> None:
+def catch_up(state: State, problem: Array, first_free: int, spans: Indices) -> None:
     """Make every row active, and list the jobs that bring the stale scores up to date."""
     table, start, count = state.table, problem["start"], first_free
     younger_end = problem["n_active"]
@@ -139,8 +150,6 @@ def catch_up(state: State, problem: Array, noise: Floats, first_free: int, spans
             if change != 0:
                 state.sources[count], state.changes[0, count] = state.rows[position], change
                 count += 1
-                if problem["n_active"] == 0:  # no round has counted this change's error
-                    problem["squared_noise"] += (change * noise[state.rows[position]]) ** 2
         row = start + younger_end
         set_span(spans[generation], (row, end - younger_end, first, count - first, row))
         younger_end = end
@@ -149,12 +158,21 @@ def catch_up(state: State, problem: Array, noise: Floats, first_free: int, spans
     problem["work"] = 0.0
 
 
-def forget_scores(state: State, chosen: Array) -> None:
-    """Have the chosen problems run again, after computing their scores from nothing."""
-    problems = state.problems
-    positions = np.repeat(chosen, problems["size"])
-    state.table[SCORE, positions] = state.table[SNAPSHOT, positions] = 0
-    problems["generation_ends"][chosen, 0] = problems["size"][chosen]
-    fresh = {"status": RUNNING, "n_active": 0, "n_generations": 1, "squared_noise": 0}
-    for field, value in fresh.items():
-        problems[field][chosen] = value
+def recompute_scores(state: State, gram: Gram, chosen: Array, wanted: Array | bool = True) -> None:
+    """Have the chosen problems run again, after computing the `wanted` scores from nothing.
+
+    All their rows must be active.
+    """
+    problems, coef = state.problems, state.table[COEF:][: state.n_copies].sum(axis=0)
+    is_chosen, ends = chosen.repeat(problems["size"]), problems["start"] + problems["size"]
+    targets, sources = (is_chosen & wanted).nonzero()[0], (is_chosen & (coef != 0)).nonzero()[0]
+    spans = np.empty((SPAN_FIELDS, len(problems)), np.int64)
+    for field, positions in [(FIRST_TARGET, targets), (FIRST_SOURCE, sources)]:
+        spans[field] = positions.searchsorted(problems["start"])
+        spans[field + 1] = positions.searchsorted(ends) - spans[field]
+    spans[FIRST_OUTPUT], scores = spans[FIRST_TARGET], np.zeros(len(targets))
+    jobs = Jobs(spans.T.copy(), state.rows[targets], state.rows[sources])
+    gram.accumulate(jobs, coef[None, sources], scores)
+    state.table[SCORE, targets] = scores
+    squares = np.add.reduceat(np.square(coef * gram.noise[state.rows]), problems["start"])
+    problems["squared_noise"][chosen], problems["status"][chosen] = squares[chosen], RUNNING

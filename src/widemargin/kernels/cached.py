@@ -1,0 +1,271 @@
+"""A symmetric kernel matrix that keeps what it has computed, for entries that are dear.
+
+The rows are divided into *segments* (the classes, for one-vs-one). The unit kept is a *line*: one
+source against one segment, which serves every subproblem that the segment is part of. Lines are
+kept until the room runs out; the rest is computed each time.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+
+from widemargin.kernels.jobs import (
+    FIRST_OUTPUT,
+    FIRST_SOURCE,
+    FIRST_TARGET,
+    N_SOURCES,
+    N_TARGETS,
+    ROW_PADDING,
+    SPAN_FIELDS,
+    Gram,
+    Jobs,
+    count_entries,
+    padded,
+    set_span,
+)
+from widemargin.native.arrays import Array, Floats, Indices, scratch
+from widemargin.native.jit import compiled, inner
+from widemargin.native.threads import run_parts
+from widemargin.rows.matrix import share
+
+# Writing an entry to fresh memory and reading it back costs about this.
+LEAST_CACHED_NANOSECONDS = 0.8
+_MOST_SEGMENTS = 64
+_READ_NANOSECONDS = 0.25
+
+
+class _Lines(NamedTuple):
+    pool: Array
+    starts: Indices  # [segment, source]: where the line begins in the pool, or -1
+    segment_of: Indices
+    place_of: Indices  # each row's place in its segment
+    bounds: Indices  # of each segment in the rows, once those are sorted by segment
+
+
+@inner
+def _list_segments(lines: _Lines, jobs: Jobs, span: Indices, found: Indices) -> int:
+    """List the segments that a job's targets lie in, and return their number."""
+    present = count = 0
+    for row in jobs.targets[span[FIRST_TARGET] :][: span[N_TARGETS]]:
+        present |= 1 << lines.segment_of[row]
+    for segment in range(len(lines.starts)):
+        found[count] = segment
+        count += present >> segment & 1
+    return count
+
+
+@inner
+def _is_kept(lines: _Lines, source: int, segments: Indices) -> bool:
+    is_kept = True
+    for segment in segments:
+        is_kept &= lines.starts[segment, source] >= 0
+    return is_kept
+
+
+@compiled
+def _reserve(lines: _Lines, jobs: Jobs, used: int, new: Jobs) -> int:
+    """Give room to the lines that the jobs lack, list them in `new`, and return the room used."""
+    present, found = (
+        np.zeros((len(jobs.spans), len(lines.starts)), np.bool_),
+        np.empty(_MOST_SEGMENTS + 1, np.int64),
+    )
+    for k in range(len(jobs.spans)):
+        span = jobs.spans[k]
+        if span[N_SOURCES]:
+            for segment in found[: _list_segments(lines, jobs, span, found)]:
+                present[k, segment] = True
+    count = 0
+    for segment in range(len(lines.starts)):
+        size = lines.bounds[segment + 1] - lines.bounds[segment]
+        first, first_output, length = count, used, padded(size, ROW_PADDING)
+        for k in range(len(jobs.spans)):
+            span = jobs.spans[k]
+            for source in jobs.sources[span[FIRST_SOURCE] :][
+                : span[N_SOURCES] * present[k, segment]
+            ]:
+                if lines.starts[segment, source] < 0 and used + length <= len(lines.pool):
+                    lines.starts[segment, source], new.targets[count] = used, source
+                    used, count = used + length, count + 1
+        set_span(
+            new.spans[segment], (first, count - first, lines.bounds[segment], size, first_output)
+        )
+    return used
+
+
+@compiled
+def _list_missing(lines: _Lines, jobs: Jobs, spans: Indices, missing: Indices) -> int:
+    """List, as places in `jobs.sources`, each job's sources that lack a line."""
+    count, found = 0, np.empty(_MOST_SEGMENTS + 1, np.int64)
+    for k in range(len(spans)):
+        span, first = jobs.spans[k], count
+        if span[N_SOURCES]:
+            segments = found[: _list_segments(lines, jobs, span, found)]
+            for place in range(span[FIRST_SOURCE], span[FIRST_SOURCE] + span[N_SOURCES]):
+                missing[count] = place
+                count += not _is_kept(lines, jobs.sources[place], segments)
+        spans[k, FIRST_SOURCE], spans[k, N_SOURCES] = first, count - first
+    return count
+
+
+@inner
+def _add_lines(pool: Array, starts: Indices, weights: Floats, first: int, totals: Floats) -> None:
+    """Add the weighted lines, from place `first` on; four at a time, to keep memory busy."""
+    for k in range(0, len(starts), 4):
+        a, b = pool[starts[k] + first :], pool[starts[k + 1] + first :]
+        c, d = pool[starts[k + 2] + first :], pool[starts[k + 3] + first :]
+        wa, wb, wc, wd = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+        for i in range(len(totals)):
+            totals[i] += (wa * a[i] + wb * b[i]) + (wc * c[i] + wd * d[i])
+
+
+@compiled
+def _add_kept(
+    lines: _Lines, jobs: Jobs, coef: Floats, sums: Floats, part: int, n_parts: int
+) -> None:
+    """Accumulate the kept lines, over one share of every segment."""
+    found, totals = np.empty(_MOST_SEGMENTS + 1, np.int64), np.empty(len(lines.place_of))
+    most = 0
+    for span in jobs.spans:
+        most = max(most, span[N_SOURCES])
+    starts, weights = np.empty(most + 4, np.int64), np.empty(most + 4)
+    for span in jobs.spans:
+        if span[N_SOURCES] == 0:
+            continue
+        targets = jobs.targets[span[FIRST_TARGET] :][: span[N_TARGETS]]
+        segments = found[: _list_segments(lines, jobs, span, found)]
+        for segment in segments:
+            count = 0
+            for place in range(span[FIRST_SOURCE], span[FIRST_SOURCE] + span[N_SOURCES]):
+                starts[count], weights[count] = (
+                    lines.starts[segment, jobs.sources[place]],
+                    coef[place],
+                )
+                count += _is_kept(lines, jobs.sources[place], segments)
+            while count % 4:
+                starts[count], weights[count] = starts[0], 0.0
+                count += 1
+            first, last = share(lines.bounds[segment + 1] - lines.bounds[segment], part, n_parts)
+            for place in range(first, last):
+                totals[place] = 0.0
+            _add_lines(lines.pool, starts[:count], weights, first, totals[first:last])
+            for t in range(len(targets)):
+                place = lines.place_of[targets[t]]
+                if (lines.segment_of[targets[t]] == segment) & (first <= place) & (place < last):
+                    sums[span[FIRST_OUTPUT] + t] += totals[place]
+
+
+@compiled
+def _assemble(
+    lines: _Lines,
+    jobs: Jobs,
+    rest: tuple[Indices, Indices, Array],
+    blocks: Array,
+    part: int,
+    n_parts: int,
+) -> None:
+    """Write square blocks from the kept lines, and the blocks among the rows that have none."""
+    spans, missing, small_blocks = rest
+    for k in range(len(spans)):
+        span = jobs.spans[k]
+        rows, block = (
+            jobs.sources[span[FIRST_SOURCE] :][: span[N_SOURCES]],
+            blocks[span[FIRST_OUTPUT] :],
+        )
+        lacking = missing[spans[k, FIRST_SOURCE] :][: spans[k, N_SOURCES]]
+        stride, small_stride = padded(len(rows), ROW_PADDING), padded(len(lacking), ROW_PADDING)
+        segments, places = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
+        among_lacking = np.empty(len(rows), np.int64)
+        for j in range(len(rows)):
+            segments[j], places[j] = lines.segment_of[rows[j]], lines.place_of[rows[j]]
+            among_lacking[j] = -1
+        for j in range(len(lacking)):
+            among_lacking[lacking[j] - span[FIRST_SOURCE]] = j
+        first, last = share(len(rows), part, n_parts)
+        starts = np.empty(len(lines.starts), np.uint64)
+        for i in range(first, last):
+            out = block[i * stride :]
+            if among_lacking[i] < 0:
+                for segment in range(len(starts)):
+                    starts[segment] = lines.starts[segment, rows[i]]
+                for j in range(len(rows)):
+                    out[j] = lines.pool[starts[segments[j]] + places[j]]
+                continue
+            small = small_blocks[spans[k, FIRST_OUTPUT] + among_lacking[i] * small_stride :]
+            line_starts = lines.starts[segments[i]]
+            for j in range(len(rows)):
+                if among_lacking[j] < 0:
+                    out[j] = lines.pool[line_starts[rows[j]] + places[i]]
+                else:
+                    out[j] = small[among_lacking[j]]
+
+
+def cache_bytes(cache_size: float | str) -> float:
+    """Resolve `cache_size`: "auto" is a quarter of the available memory, up to 2,000 MB."""
+    available = psutil.virtual_memory().available
+    for name in ["memory.max", "memory/memory.limit_in_bytes"]:  # a container's limit
+        path = Path("/sys/fs/cgroup", name)
+        if path.exists() and (limit := path.read_text().strip()).isdigit():
+            available = min(available, int(limit) - psutil.Process().memory_info().rss)
+    if isinstance(cache_size, str):
+        # A power of two, so that the same machine gives the same model, bit for bit, each time.
+        return min(2e9, 2 ** (available // 8).bit_length())
+    return min(1e6 * cache_size, 0.8 * available)
+
+
+class CachedGram:
+    """Wraps a symmetric `gram`. Blocks to `fill` have the same rows as targets and as sources."""
+
+    def __init__(self, gram: Gram, groups: Indices, n_bytes: float, n_jobs: int | None) -> None:
+        self._gram, self._n_jobs, self._used = gram, n_jobs, 0
+        self.dtype, self.noise, self.entry_nanoseconds = (
+            gram.dtype,
+            gram.noise,
+            gram.entry_nanoseconds,
+        )
+        segment_of = groups % _MOST_SEGMENTS
+        self._sorted_rows = segment_of.argsort(kind="stable")
+        bounds = np.concatenate([[0], np.bincount(segment_of).cumsum()])
+        place_of = self._sorted_rows.argsort() - bounds[segment_of]
+        starts = np.full((len(bounds) - 1, len(groups)), -1)
+        whole = len(groups) * (len(groups) + len(starts) * ROW_PADDING)
+        # Only the pages that get written take memory.
+        pool: Array = np.empty(int(min(whole, n_bytes / np.dtype(self.dtype).itemsize)), self.dtype)
+        self._lines = _Lines(pool, starts, segment_of, place_of, bounds)
+
+    def _missing(self, jobs: Jobs) -> tuple[Indices, Indices]:
+        spans, missing = jobs.spans.copy(), np.empty(jobs.spans[:, N_SOURCES].sum() + 1, np.int64)
+        return spans, missing[: _list_missing(self._lines, jobs, spans, missing)]
+
+    def fill(self, jobs: Jobs, blocks: Array) -> None:
+        spans, missing = self._missing(jobs)
+        rows, sides = jobs.sources[missing], spans[:, N_SOURCES]
+        sizes = sides * (-(-sides // ROW_PADDING) * ROW_PADDING)
+        spans[:, FIRST_TARGET], spans[:, N_TARGETS] = spans[:, FIRST_SOURCE], sides
+        spans[:, FIRST_OUTPUT] = sizes.cumsum() - sizes
+        small_blocks = scratch("small blocks", int(sizes.sum()), self.dtype)
+        self._gram.fill(Jobs(spans, rows, rows), small_blocks)
+        rest = spans, missing, small_blocks
+        run_parts(
+            lambda *part: _assemble(self._lines, jobs, rest, blocks, *part),
+            count_entries(jobs) * 2.0,
+            self._n_jobs,
+        )
+
+    def accumulate(self, jobs: Jobs, coef: Floats, sums: Floats) -> None:
+        lines, n_segments = self._lines, len(self._lines.starts)
+        room = min(lines.starts.size, n_segments * jobs.spans[:, N_SOURCES].sum())
+        spans = np.empty((n_segments, SPAN_FIELDS), np.int64)
+        new = Jobs(spans, np.empty(room, np.int64), self._sorted_rows)
+        self._used = _reserve(lines, jobs, self._used, new)
+        self._gram.fill(new, lines.pool)
+        spans, missing = self._missing(jobs)
+        if len(missing):
+            rest = Jobs(spans, jobs.targets, jobs.sources[missing])
+            self._gram.accumulate(rest, coef.take(missing, axis=1), sums)
+        run_parts(
+            lambda *part: _add_kept(lines, jobs, coef[0], sums, *part),
+            count_entries(jobs) * _READ_NANOSECONDS,
+            self._n_jobs,
+        )

@@ -1,0 +1,73 @@
+"""Solves subproblems of one fit, sharing the kernel matrix between them."""
+
+from typing import Any
+
+import numpy as np
+
+from widemargin.kernels.cached import LEAST_CACHED_NANOSECONDS, CachedGram, cache_bytes
+from widemargin.kernels.jobs import Gram
+from widemargin.models.expansion import Expansion
+from widemargin.native.arrays import Floats, Indices
+from widemargin.rows.twins import first_twins
+from widemargin.solvers.box_qp.solver import solve
+from widemargin.solvers.driver import Certificate, Run
+from widemargin.training import svm_problems
+from widemargin.training.cautions import Caution, unfinished
+from widemargin.training.svm_problems import Answers, Subproblems
+from widemargin.training.svm_settings import SvmSettings
+from widemargin.training.training_kernel import TrainingKernel
+
+
+class Trainer:
+    """`groups` gives one number to rows that are always in the same subproblems."""
+
+    def __init__(
+        self,
+        X: Any,
+        weights: Floats,
+        settings: SvmSettings,
+        run: Run,
+        groups: Indices | None = None,
+    ) -> None:
+        self._groups = np.zeros(len(weights), np.int64) if groups is None else groups
+        self._grams: dict[type, Gram] = {}
+        self.kernel = TrainingKernel(X, weights, settings, run.n_jobs)
+        self.settings, self.run = settings, run
+        self._n_used = int(np.count_nonzero(weights))
+        self._twins = None
+        if self._n_used > svm_problems.SMALL_JOB_ROWS and not settings.has_given_kernel:
+            twins = first_twins(X)
+            if np.count_nonzero(twins != np.arange(len(twins))) > len(twins) / 100:
+                self._twins = twins
+
+    def gram_in(self, dtype: type) -> Gram:
+        if dtype not in self._grams:
+            gram = self.kernel.gram_in(dtype)
+            is_dear = gram.entry_nanoseconds > LEAST_CACHED_NANOSECONDS
+            # Most of the work is done in the first precision that is asked for.
+            if is_dear and not self._grams and self._n_used > svm_problems.SMALL_JOB_ROWS:
+                n_bytes = cache_bytes(self.settings.cache_size)
+                gram = CachedGram(gram, self._groups, n_bytes, self.run.n_jobs)
+            self._grams[dtype] = gram
+        return self._grams[dtype]
+
+    def expansion(
+        self, support: Indices, dual_coef: Floats, intercept: Floats, class_sizes: Indices | None
+    ) -> Expansion:
+        self._grams.clear()  # makes room
+        return self.kernel.expansion(support, dual_coef, intercept, class_sizes)
+
+    def solve(self, parts: Subproblems, earlier_coef: Floats | None) -> Answers:
+        qps = svm_problems.box_qps(parts, self.settings)
+        goal = svm_problems.goal_for(parts, self.settings, self._n_used)
+        start = (
+            None if earlier_coef is None else svm_problems.starting_point(parts, qps, earlier_coef)
+        )
+        solution = solve(qps, self.gram_in, goal, start, self.run, self._twins)
+        return svm_problems.answers_from(parts, solution, self.settings)
+
+    def cautions(self, certificate: Certificate) -> list[Caution]:
+        settings = self.settings
+        return self.kernel.cautions + unfinished(
+            certificate, settings.tol, settings.max_iter, self.run
+        )
