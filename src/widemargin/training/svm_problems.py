@@ -97,12 +97,13 @@ class Answers:
 
 
 def _rescaled(certificate: Certificate, unit: float, has_margin: bool) -> Certificate:
+    is_cut_short = certificate.ending in ("max_iter", "max_time")
     return replace(
         certificate,
         objective=certificate.objective / unit / unit,
         duality_gap=certificate.duality_gap / unit / unit,
         kkt_violation=certificate.kkt_violation / unit,
-        ending="no_margin" if certificate.converged and not has_margin else certificate.ending,
+        ending=certificate.ending if has_margin or is_cut_short else "no_margin",
     )
 
 
@@ -114,6 +115,7 @@ def answers_from(parts: Subproblems, solution: BoxSolution, settings: SvmSetting
         # Rescaled to a margin of 1, it is the C-SVC with C = 1 / unit.
         units, per_row = solution.units, parts.spread(solution.units)
         coef, scores, intercept = coef / per_row, scores / per_row, intercept / units
+        intercept[np.abs(intercept) < 1e-8] = 0  # a symmetric problem ties exactly
         squared_norms = squared_norms / units / units
         has_margin = levels[:, 0] - levels[:, 1] > units  # else the unit is the solver's least
         certificates = list(map(_rescaled, certificates, units.tolist(), has_margin))

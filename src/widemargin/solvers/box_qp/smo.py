@@ -66,7 +66,7 @@ def smo(ws: WorkingSet, aim: float, most_steps: int) -> int:
             return steps
         lowest, step, violation = simd.lane_min(least), 0.0, 0.0
         if lowest < np.inf:
-            i = int(simd.lane_min(simd.where(least == lowest, place, nowhere)))
+            i = int(simd.lane_max(simd.where(least == lowest, place, -1)))
             flattest = ws.eps * abs(diagonal[i]) + 1e-30
             best = widest = simd.filled(block, 0, 1)
             place, position = nowhere, simd.lane_numbers(block)

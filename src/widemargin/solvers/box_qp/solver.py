@@ -62,7 +62,7 @@ class _Rounds:
         unit = goal.unit
         if unit is None:
             # Below this, a margin is lost in the rounding of float64.
-            unit = 1e7 * self._mass * float(gram.noise.mean()) * (2.0**-29 if is_single else 1)
+            unit = 1e5 * self._mass * float(gram.noise.mean()) * (2.0**-29 if is_single else 1)
         self._rules = Rules(
             float(goal.tol),
             float(unit),
