@@ -51,6 +51,11 @@ class Trainer:
             self._grams[dtype] = gram
         return self._grams[dtype]
 
+    def uncached_gram_in(self, dtype: type) -> Gram:
+        """Return the matrix for products with several sets of coefficients at once."""
+        gram = self.gram_in(dtype)
+        return gram._gram if isinstance(gram, CachedGram) else gram
+
     def expansion(
         self, support: Indices, dual_coef: Floats, intercept: Floats, class_sizes: Indices | None
     ) -> Expansion:

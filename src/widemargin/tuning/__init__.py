@@ -1,0 +1,1 @@
+"""Cross-validated searches for C and gamma, and the automatic choice of a model."""
