@@ -78,6 +78,17 @@ def test_weights_are_repeats(machine, n_rows):
     assert_same_scores(machine(**settings).fit(X, y, counts), repeated, X)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_weights_are_repeats_when_every_multiplier_is_at_its_bound(seed):
+    X, y = blobs(60, 4, 3, spread=0.3, seed=seed)
+    counts = np.random.default_rng(seed).integers(0, 4, 60)
+    weighted, repeated = (SVC(C=0.1, gamma=0.01, class_weight="balanced") for _ in range(2))
+    repeated.fit(X.repeat(counts, axis=0), y.repeat(counts))
+    np.testing.assert_allclose(
+        weighted.fit(X, y, counts).intercept_, repeated.intercept_, atol=1e-7
+    )
+
+
 @pytest.mark.parametrize("multiclass", ["ovo", "ovr"])
 @pytest.mark.parametrize("by_class", [False, True])
 def test_a_class_of_no_weight_is_kept_and_never_predicted(by_class, multiclass):

@@ -5,7 +5,8 @@ unchanged, go round them; anything else gets their conversions and their message
 """
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from inspect import currentframe
 from itertools import takewhile
 from traceback import walk_stack
@@ -71,6 +72,17 @@ def checked_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Indices]
         check_classification_targets(y)
     classes = np.unique(y)
     return classes, classes.searchsorted(y)
+
+
+@contextmanager
+def restored_on_failure(estimator: Any) -> Iterator[None]:
+    """Leave the earlier model whole if a fit fails or is interrupted."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
 
 
 def run_of(estimator: Any) -> Run:

@@ -218,7 +218,7 @@ class CachedGram:
     """Wraps a symmetric `gram`. Blocks to `fill` have the same rows as targets and as sources."""
 
     def __init__(self, gram: Gram, groups: Indices, n_bytes: float, n_jobs: int | None) -> None:
-        self._gram, self._n_jobs, self._used = gram, n_jobs, 0
+        self.uncached, self._n_jobs, self._used = gram, n_jobs, 0
         self.dtype, self.noise, self.entry_nanoseconds = (
             gram.dtype,
             gram.noise,
@@ -245,7 +245,7 @@ class CachedGram:
         spans[:, FIRST_TARGET], spans[:, N_TARGETS] = spans[:, FIRST_SOURCE], sides
         spans[:, FIRST_OUTPUT] = sizes.cumsum() - sizes
         small_blocks = scratch("small blocks", int(sizes.sum()), self.dtype)
-        self._gram.fill(Jobs(spans, rows, rows), small_blocks)
+        self.uncached.fill(Jobs(spans, rows, rows), small_blocks)
         rest = spans, missing, small_blocks
         run_parts(
             lambda *part: _assemble(self._lines, jobs, rest, blocks, *part),
@@ -259,11 +259,11 @@ class CachedGram:
         spans = np.empty((n_segments, SPAN_FIELDS), np.int64)
         new = Jobs(spans, np.empty(room, np.int64), self._sorted_rows)
         self._used = _reserve(lines, jobs, self._used, new)
-        self._gram.fill(new, lines.pool)
+        self.uncached.fill(new, lines.pool)
         spans, missing = self._missing(jobs)
         if len(missing):
             rest = Jobs(spans, jobs.targets, jobs.sources[missing])
-            self._gram.accumulate(rest, coef.take(missing, axis=1), sums)
+            self.uncached.accumulate(rest, coef.take(missing, axis=1), sums)
         run_parts(
             lambda *part: _add_kept(lines, jobs, coef[0], sums, *part),
             count_entries(jobs) * _READ_NANOSECONDS,

@@ -54,7 +54,7 @@ class Trainer:
     def uncached_gram_in(self, dtype: type) -> Gram:
         """Return the matrix for products with several sets of coefficients at once."""
         gram = self.gram_in(dtype)
-        return gram._gram if isinstance(gram, CachedGram) else gram
+        return gram.uncached if isinstance(gram, CachedGram) else gram
 
     def expansion(
         self, support: Indices, dual_coef: Floats, intercept: Floats, class_sizes: Indices | None
