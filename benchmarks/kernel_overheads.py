@@ -31,7 +31,9 @@ def start_up():
             command = [sys.executable, "-c", FIRST_FIT.format(n_features)]
             environment = os.environ | {"NUMBA_CACHE_DIR": folder}
             first, later = (float(subprocess.check_output(command, env=environment)) for _ in "12")
-        print(f"{n_features} features: first fit ever {first:.1f} s, in a later process {later:.2f} s")
+        print(
+            f"{n_features} features: first fit ever {first:.1f} s, in a later process {later:.2f} s"
+        )
     command = [Path(sys.executable).with_name("widemargin"), "--help"]
     print(f"--help: {best_time(lambda: subprocess.check_output(command), 1)[0]:.2f} s")
 

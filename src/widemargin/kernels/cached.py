@@ -65,8 +65,11 @@ def _is_kept(lines: _Lines, source: int, segments: Indices) -> bool:
 
 
 @compiled
-def _reserve(lines: _Lines, jobs: Jobs, used: int, new: Jobs) -> int:
-    """Give room to the lines that the jobs lack, list them in `new`, and return the room used."""
+def _reserve(lines: _Lines, jobs: Jobs, least_share: float, used: int, new: Jobs) -> int:
+    """Give room to the lines that the jobs lack, list them in `new`, and return the room used.
+
+    A job counts if its targets are at least `least_share` of the rows in their segments.
+    """
     present, found = (
         np.zeros((len(jobs.spans), len(lines.starts)), np.bool_),
         np.empty(_MOST_SEGMENTS + 1, np.int64),
@@ -74,8 +77,11 @@ def _reserve(lines: _Lines, jobs: Jobs, used: int, new: Jobs) -> int:
     for k in range(len(jobs.spans)):
         span = jobs.spans[k]
         if span[N_SOURCES]:
-            for segment in found[: _list_segments(lines, jobs, span, found)]:
-                present[k, segment] = True
+            segments, n_rows = found[: _list_segments(lines, jobs, span, found)], 0
+            for segment in segments:
+                n_rows += lines.bounds[segment + 1] - lines.bounds[segment]
+            for segment in segments:
+                present[k, segment] = span[N_TARGETS] >= least_share * n_rows
     count = 0
     for segment in range(len(lines.starts)):
         size = lines.bounds[segment + 1] - lines.bounds[segment]
@@ -234,11 +240,21 @@ class CachedGram:
         pool: Array = np.empty(int(min(whole, n_bytes / np.dtype(self.dtype).itemsize)), self.dtype)
         self._lines = _Lines(pool, starts, segment_of, place_of, bounds)
 
+    def _keep(self, jobs: Jobs, least_share: float) -> None:
+        lines, n_segments = self._lines, len(self._lines.starts)
+        room = min(lines.starts.size, n_segments * jobs.spans[:, N_SOURCES].sum())
+        spans = np.empty((n_segments, SPAN_FIELDS), np.int64)
+        new = Jobs(spans, np.empty(room, np.int64), self._sorted_rows)
+        self._used = _reserve(lines, jobs, least_share, self._used, new)
+        self.uncached.fill(new, lines.pool)
+
     def _missing(self, jobs: Jobs) -> tuple[Indices, Indices]:
         spans, missing = jobs.spans.copy(), np.empty(jobs.spans[:, N_SOURCES].sum() + 1, np.int64)
         return spans, missing[: _list_missing(self._lines, jobs, spans, missing)]
 
     def fill(self, jobs: Jobs, blocks: Array) -> None:
+        # Many rows of a block never move, so their lines pay only if the block is a large part.
+        self._keep(jobs, 0.25)
         spans, missing = self._missing(jobs)
         rows, sides = jobs.sources[missing], spans[:, N_SOURCES]
         sizes = sides * (-(-sides // ROW_PADDING) * ROW_PADDING)
@@ -254,18 +270,13 @@ class CachedGram:
         )
 
     def accumulate(self, jobs: Jobs, coef: Floats, sums: Floats) -> None:
-        lines, n_segments = self._lines, len(self._lines.starts)
-        room = min(lines.starts.size, n_segments * jobs.spans[:, N_SOURCES].sum())
-        spans = np.empty((n_segments, SPAN_FIELDS), np.int64)
-        new = Jobs(spans, np.empty(room, np.int64), self._sorted_rows)
-        self._used = _reserve(lines, jobs, self._used, new)
-        self.uncached.fill(new, lines.pool)
+        self._keep(jobs, 0.0)
         spans, missing = self._missing(jobs)
         if len(missing):
             rest = Jobs(spans, jobs.targets, jobs.sources[missing])
             self.uncached.accumulate(rest, coef.take(missing, axis=1), sums)
         run_parts(
-            lambda *part: _add_kept(lines, jobs, coef[0], sums, *part),
+            lambda *part: _add_kept(self._lines, jobs, coef[0], sums, *part),
             count_entries(jobs) * _READ_NANOSECONDS,
             self._n_jobs,
         )

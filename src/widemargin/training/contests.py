@@ -13,6 +13,8 @@ _REST = -1
 _HOPELESS = -1e30  # finite, so that arithmetic on it is safe
 # Bounds the solver's memory, at about 200 bytes a row.
 _BATCH_ROWS = 500_000
+# A small contest counts as this many rows, so that a batch of them stays in the processor's cache.
+_LEAST_CONTEST_ROWS = 1500
 
 
 class Contests:
@@ -58,7 +60,8 @@ class Contests:
         sizes = self._sizes[self.first] + self._sizes[self.second]
         sizes = np.full(len(numbers), len(self._rows)) if against_rest else sizes[numbers]
         members = np.split(self.by_class, np.cumsum(self._sizes)[:-1])
-        cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // _BATCH_ROWS)) + 1
+        loads = np.maximum(sizes, _LEAST_CONTEST_ROWS)
+        cuts = np.flatnonzero(np.diff(np.cumsum(loads) // _BATCH_ROWS)) + 1
         for batch, batch_sizes in zip(np.split(numbers, cuts), np.split(sizes, cuts), strict=True):
             if against_rest:
                 rows = np.tile(self._rows, len(batch))

@@ -78,7 +78,7 @@ def _optimise(problem: Array, rules: Rules, ws: WorkingSet, indices: Indices, wo
     """Run SMO, with a Newton step whenever SMO has taken three times as long as one."""
     aim = 0.9 * problem["aim"]
     if not problem["is_whole"] or rules.is_single:
-        aim = max(aim, (1e-3 if problem["is_whole"] else _PARTIAL_AIM) * problem["violation"])
+        aim = max(aim, (1e-4 if problem["is_whole"] else _PARTIAL_AIM) * problem["violation"])
     last = min(problem["iterations"] + _STEPS_PER_MEMBER * ws.size + 500, rules.max_iter)
     step_nanoseconds = 50 + ws.stride * (0.12 if rules.is_single else 0.24)
     while problem["iterations"] < last:

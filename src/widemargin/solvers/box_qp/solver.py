@@ -75,7 +75,9 @@ class _Rounds:
             gram.entry_nanoseconds,
             MOST_CAPACITY if goal.exact else LEAST_CAPACITY,
         )
-        self.state.problems["capacity"] = self._rules.least_capacity
+        # A small problem is solved whole, in one round.
+        sizes = self.state.n_copies * self.state.problems["size"]
+        self.state.problems["capacity"] = np.where(sizes <= 256, 256, self._rules.least_capacity)
 
     def finish(self, gram: Gram) -> Array:
         """Run on `gram` until every problem ends, and return which need more precision."""
