@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.threads import run_tasks, thread_count
 from widemargin.rows.matrix import Matrix
-from widemargin.tables.libsvm_parser import LineError, Piece, parse_piece
-from widemargin.tables.libsvm_text import Source, name_of, text_pieces
+from widemargin.tables.libsvm_parser import Piece, parse_piece
+from widemargin.tables.libsvm_text import MOST_WHOLE, FormatError, Source, name_of, text_pieces
 
 _BLOCK_PIECES = 16
 
@@ -41,11 +41,36 @@ class LibsvmRows:
     def last_index(self) -> int:
         return int(self.indices.max(initial=0))
 
-    def error(self, row: int, cause: str) -> ValueError:
-        return ValueError(f"{self.name}, line {self.lines[row]}: {cause}.")
+    def error(self, row: int, cause: str) -> FormatError:
+        return FormatError(self.name, int(self.lines[row]), cause)
 
     def row_of(self, entry: int) -> int:
         return int(self.indptr.searchsorted(entry, "right")) - 1
+
+    def _refuse(self, is_wrong: Array, cause: str, numbers: Array) -> None:
+        if is_wrong.any():
+            row = int(is_wrong.argmax())
+            raise self.error(row, cause.format(repr(float(numbers[row])).removesuffix(".0")))
+
+    def class_labels(self) -> Indices:
+        self._refuse(
+            (self.labels % 1 != 0) | (np.abs(self.labels) > MOST_WHOLE),
+            f"the class label {{}} is not a whole number of up to {MOST_WHOLE:,}. "
+            "If the labels are quantities, choose a regression with -s",
+            self.labels,
+        )
+        return self.labels.astype(np.int64)
+
+    def serial_numbers(self, most: int) -> Indices:
+        """Return each row's `0:serial`, which is its number in a precomputed kernel."""
+        starts, is_missing = self.indptr[:-1], np.diff(self.indptr) == 0
+        is_missing[~is_missing] = self.indices[starts[~is_missing]] != 0
+        cause = "a row of a precomputed kernel should open with 0:serial, its number from 1"
+        self._refuse(is_missing, cause, self.lines)
+        serials = self.values[starts]
+        is_wrong = (serials % 1 != 0) | (serials < 1) | (serials > most)
+        self._refuse(is_wrong, f"the serial number {{}} is not one of 1 to {most}", serials)
+        return serials.astype(np.int64)
 
     def matrix(self, first_index: int | None = None, n_features: int | None = None) -> Matrix:
         """Return the rows with `first_index` as column 0; columns past `n_features` are dropped.
@@ -76,20 +101,20 @@ def _parsed_blocks(
 ) -> Iterator[list[Piece]]:
     """Parse a few pieces at a time, side by side, and number their lines from `line`."""
     texts = iter(texts)
-    results: dict[int, tuple[Piece, int] | LineError] = {}
+    results: dict[int, tuple[Piece, int] | FormatError] = {}
 
     def parse(number: int) -> None:
         try:
             results[number] = parse_piece(block[number], n_leading, needs_leading)
-        except LineError as error:
+        except FormatError as error:
             results[number] = error
 
     while block := list(islice(texts, _BLOCK_PIECES)):
         _run(parse, len(block))
         pieces = []
         for result in map(results.pop, range(len(block))):
-            if isinstance(result, LineError):
-                raise ValueError(f"{name}, line {line + result.line}: {result.cause}.")
+            if isinstance(result, FormatError):
+                raise FormatError(name, line + result.line, result.cause, result.opens_badly)
             piece, n_lines = result
             piece.lines[:] += line
             line += n_lines

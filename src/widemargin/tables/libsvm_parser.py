@@ -9,10 +9,12 @@ from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.decimals import byte_at, is_digit, read_real
 from widemargin.native.jit import compiled, inner
 from widemargin.rows.matrix import MOST_COLUMNS
+from widemargin.tables.libsvm_text import FormatError, shown
 
 _SPACE, _TAB, _NEWLINE, _RETURN, _HASH, _COLON, _ZERO, _Q, _I, _D = b" \t\n\r#:0qid"
 _FINE, _BAD_LEADING, _BAD_ENTRY, _BAD_ORDER, _HUGE_INDEX = range(5)
 _WORD = re.compile(rb"[^ \t\r\n#]*")
+_NOT_FINITE = re.compile(rb"[-+]?(?:nan|inf)", re.IGNORECASE)
 _LEFT_BITS = 0x7FF9 << 48  # a NaN, above the one that stands for a missing label
 
 
@@ -22,11 +24,6 @@ class Piece(NamedTuple):
     ends: Indices  # where each row's entries stop
     indices: Array
     values: Floats
-
-
-class LineError(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        self.line, self.cause = line, cause
 
 
 @compiled
@@ -118,11 +115,6 @@ def _word_at(text: bytes, at: int) -> bytes:
     return match[0]
 
 
-def shown(word: bytes) -> str:
-    """Quote a word from a file, short and with no control characters, for a message."""
-    return repr(word[:40].decode(errors="replace") + "..." * (len(word) > 40))
-
-
 def _cause(verdict: int, word: bytes, n_leading: int, previous: int) -> str:
     index, colon, value = word.partition(b":")
     if verdict == _BAD_ORDER:
@@ -157,11 +149,14 @@ def _settle(numbers: Floats, text: bytes) -> None:
             numbers[position] = float(_word_at(text, at))
             if np.isinf(numbers[position]):
                 line = len(text[: at + 1].splitlines()) - 1
-                raise LineError(line, f"{shown(_word_at(text, at))} is too large for float64")
+                raise FormatError("", line, f"{shown(_word_at(text, at))} is too large for float64")
 
 
 def parse_piece(text: bytes, n_leading: int, needs_leading: bool) -> tuple[Piece, int]:
-    """Return the rows in `text`, which ends with a line break, and the number of its lines."""
+    """Return the rows in `text`, which ends with a line break, and the number of its lines.
+
+    An error has no file name, and counts lines from 0.
+    """
     if not text.endswith((b"\n", b"\r")):
         raise ValueError("The text must end with a line break.")
     raw = np.frombuffer(text, np.uint8)
@@ -178,7 +173,9 @@ def parse_piece(text: bytes, n_leading: int, needs_leading: bool) -> tuple[Piece
     verdict, at, n_lines, n_rows, n_entries = _parse(raw, room, needs_leading)
     if verdict != _FINE:
         previous = int(room.indices[n_entries - 1]) if n_entries else 0
-        raise LineError(n_lines, _cause(verdict, _word_at(text, at), n_leading, previous))
+        word = _word_at(text, at)
+        is_label = verdict == _BAD_LEADING and n_leading == 1 and not _NOT_FINITE.match(word)
+        raise FormatError("", n_lines, _cause(verdict, word, n_leading, previous), is_label)
     sizes = [n_rows] * 3 + [n_entries] * 2
     piece = Piece._make(part[:size] for part, size in zip(room, sizes, strict=True))
     _settle(piece.leading.reshape(-1), text)

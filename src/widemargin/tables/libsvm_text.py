@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import importlib
+import math
 import os
 import re
 import sys
@@ -15,10 +16,42 @@ Source = Any
 
 MOST_LINE_BYTES = 2**28
 PIECE_BYTES = 2**20
+MOST_WHOLE = 2**31 - 1  # labels and counts are C ints in the original programs
 
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\x00": "lzma"}
+_NUMBER = re.compile(rb"[-+]?(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?\d++)?")
 _FIRST_ENTRY = re.compile(rb"(?:^|[\r\n])[ \t]*(?:[-+.,\deE]+[ \t]+)?(?:qid|\d+):[-+.\d]")
 _CLOCK_OR_TABLE = re.compile(rb"[^-+.:\deE\s]|:\S*:")
+
+
+class FormatError(ValueError):
+    """A line of a file is wrong; it `opens_badly` if that is its label, or the file's header."""
+
+    def __init__(self, name: str, line: int, cause: str, opens_badly: bool = False) -> None:
+        super().__init__(name, line, cause)
+        self.name, self.line, self.cause, self.opens_badly = name, line, cause, opens_badly
+
+    def __str__(self) -> str:
+        return f"{self.name}, line {self.line}: {self.cause}."
+
+
+def shown(word: bytes) -> str:
+    """Quote a word from a file, short and with no control characters, for a message."""
+    return repr(word[:40].decode(errors="replace") + "..." * (len(word) > 40))
+
+
+def finite_number(word: bytes) -> float:
+    """Read one number of a header or a flag."""
+    if not _NUMBER.fullmatch(word) or math.isinf(float(word)):
+        raise ValueError(f"{shown(word)} is not a finite number")
+    return float(word)
+
+
+def whole_number(word: bytes) -> int:
+    number = finite_number(word)
+    if not (number.is_integer() and abs(number) <= MOST_WHOLE):
+        raise ValueError(f"{shown(word)} is not a whole number of up to {MOST_WHOLE:,}")
+    return int(number)
 
 
 def looks_like_libsvm(head: bytes) -> bool:
@@ -64,7 +97,7 @@ def _reads(source: Source) -> Iterator[bytes]:
             ) from None
 
 
-def text_pieces(source: Source) -> Iterator[bytes]:
+def text_pieces(source: Source, may_end_abruptly: bool = True) -> Iterator[bytes]:
     """Yield a file's text, unpacked, in pieces that each end with a line break."""
     held: list[bytes | memoryview] = []
     for more in _reads(source):
@@ -79,5 +112,10 @@ def text_pieces(source: Source) -> Iterator[bytes]:
                 f"{name_of(source)} has a line of over {MOST_LINE_BYTES >> 20} MB, which is the "
                 "limit. Check that it is a LIBSVM text file, with one row on each line."
             )
-    if any(held):
-        yield b"".join([*held, b"\n"])
+    if last := b"".join(held):
+        yield last + b"\n"
+        if not (may_end_abruptly or last[-1:].isspace()):
+            raise ValueError(
+                f"{name_of(source)} ends in the middle of a line, so it may be cut short. "
+                "Copy it again or, if it is whole, add a line break at its end."
+            )

@@ -21,12 +21,13 @@ from widemargin.training.weights import class_weights, row_weights
 
 @dataclass(frozen=True)
 class SvmFit:
-    """A model, with what else its fit found. `iterations` and `margin` are by subproblem."""
+    """A model, with what else its fit found. The first three arrays are by subproblem."""
 
     model: KernelModel
     certificate: Certificate
     iterations: Indices
     margin: Floats
+    objectives: Floats
     n_rows: int
     n_support: Indices  # by class
     class_weight: Floats
@@ -114,6 +115,7 @@ def train_classifier(
     coef, intercept = np.zeros((contests.n_coef_rows, len(labels))), contests.walkovers()
     margin, iterations = np.full(len(intercept), np.inf), np.zeros(len(intercept), np.int64)
     curves, certificates, score_size = np.zeros((len(intercept), 2)), [], np.inf
+    objectives = np.zeros(len(intercept))
     for numbers, parts in contests.batches():
         cells = contests.coef_rows(numbers, parts), parts.rows
         answers = trainer.solve(parts, None if earlier is None else earlier[cells])
@@ -123,6 +125,7 @@ def train_classifier(
             answers.margin,
         )
         iterations[numbers] = [certificate.iterations for certificate in answers.certificates]
+        objectives[numbers] = [certificate.objective for certificate in answers.certificates]
         certificates += answers.certificates
         score_size = min(score_size, _root_mean_square(answers.scores))
         if folds is not None:
@@ -137,7 +140,15 @@ def train_classifier(
     certificate = combine(certificates)
     cautions = trainer.cautions(certificate)
     return SvmFit(
-        model, certificate, iterations, margin, len(labels), n_support, class_weight, cautions
+        model,
+        certificate,
+        iterations,
+        margin,
+        objectives,
+        len(labels),
+        n_support,
+        class_weight,
+        cautions,
     )
 
 
@@ -170,6 +181,7 @@ def train_function(
         certificate,
         iterations,
         answers.margin,
+        np.array([certificate.objective]),
         len(weights),
         n_support,
         np.empty(0),

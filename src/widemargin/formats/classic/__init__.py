@@ -1,0 +1,1 @@
+"""The model and range files of LIBSVM and LIBLINEAR."""

@@ -1,0 +1,1 @@
+"""Training with the conventions of LIBSVM and LIBLINEAR, on our own solvers."""
