@@ -1,0 +1,95 @@
+"""The commands' reader, for use from Python."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from widemargin.native.arrays import Floats
+from widemargin.tables.conventions import Habits, numbered
+from widemargin.tables.kinds import find_quantities
+from widemargin.tables.source import Expected, LibsvmSource, ReadOptions, open_source
+
+DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+DATE_ORDERS = ("day-first", "month-first")
+_MOST_DENSE_CELLS = 2**28
+
+
+def read_table(
+    path: Any,
+    *,
+    sheet: str | int | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    missing: Sequence[str] = (),
+) -> pl.DataFrame:
+    """Read CSV, TSV, Excel, Parquet, JSON Lines or LIBSVM data into a Polars frame.
+
+    Columns that hold only numbers or dates get those types. The rest stay text, as do codes with
+    leading zeros. Without a header, the columns are "column 1" and so on. The keywords are the
+    commands' options of the same names, and are needed only where the file is ambiguous.
+    """
+    if decimal not in (None, *DECIMAL_MARKS) or dates not in (None, *DATE_ORDERS):
+        raise ValueError(f"decimal must be one of {[*DECIMAL_MARKS]}, and dates of {DATE_ORDERS}.")
+    markers = (missing,) if isinstance(missing, str) else tuple(missing)
+    mark, notes = DECIMAL_MARKS.get(decimal or ""), list[str]()
+    options = ReadOptions(sheet, header, delimiter, encoding, mark, dates, markers)
+    with open_source(path, options, Expected(), notes.append) as source:
+        if isinstance(source, LibsvmSource):
+            return _dense(source)
+        table = _typed(source.whole().cells, source.habits, source.is_sheet)
+    # Empty rows and titles hold no data; but a row of totals might have been meant as a row.
+    for note in notes:
+        if "totals" in note:
+            warnings.warn(note, stacklevel=2)
+    return table
+
+
+def _dense(source: LibsvmSource) -> pl.DataFrame:
+    from widemargin.tables.libsvm_data import read_libsvm
+
+    rows = read_libsvm(source.stream)
+    X = rows.matrix()
+    if X.shape[0] * X.shape[1] > _MOST_DENSE_CELLS:
+        raise ValueError(
+            f"As a frame it would have {X.shape[0]:,} x {X.shape[1]:,} cells, and the limit is "
+            f"{_MOST_DENSE_CELLS:,}. `widemargin fit` keeps it sparse."
+        )
+    features = pl.DataFrame(X.toarray(), [numbered(at) for at in range(X.shape[1])], orient="row")
+    return features.insert_column(0, _whole_if_possible(pl.Series("label", rows.labels)))
+
+
+def _whole_if_possible(column: pl.Series) -> pl.Series:
+    if not all(value is None or value.is_integer() for value in column.head(3)):
+        return column
+    whole = column.cast(pl.Int64, strict=False)
+    return whole if whole.eq_missing(column).all() else column
+
+
+def _dates(name: str, seconds: Floats) -> pl.Series:
+    moments = pl.Series(name, np.rint(seconds * 1000), nan_to_null=True).cast(pl.Datetime("ms"))
+    return moments if np.nanmax(seconds % 86400) else moments.cast(pl.Date)
+
+
+def _typed(cells: pl.DataFrame, habits: Habits, is_sheet: bool) -> pl.DataFrame:
+    found = find_quantities(cells.select(pl.col(pl.String)), habits)
+    markers, columns = habits.marker_numbers, []
+    for column in cells:
+        kind, parsed = found.get(column.name, (None, None))
+        if parsed is not None and len(parsed.failures) == 0:
+            if kind == "date":
+                column = _dates(column.name, parsed.values)
+            elif is_sheet:
+                column = pl.Series(column.name, parsed.values, nan_to_null=True)
+        if column.dtype == pl.String:
+            column = column.str.strip_chars()
+            column = column.set(column == "", None)
+        elif column.dtype == pl.Float64 and is_sheet:
+            column = _whole_if_possible(column.replace(markers, None) if markers else column)
+        columns.append(column)
+    return pl.DataFrame(columns)

@@ -1,0 +1,58 @@
+"""Excel and OpenDocument workbooks, read by calamine."""
+
+import datetime
+from collections.abc import Callable, Collection
+from typing import Any, BinaryIO
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+
+from widemargin.tables.conventions import MOST_TITLE_LINES, fold_name, match_names
+
+
+def _as_text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, datetime.timedelta):
+        return _as_text(cell.total_seconds())
+    return str(cell).lower() if isinstance(cell, bool) else str(cell).strip()
+
+
+def _choose(
+    book: CalamineWorkbook, names: list[str], expected: Collection[str], note: Callable[[str], None]
+) -> str:
+    """Return the one sheet that has the expected columns, or else the one that has a table."""
+    wanted, marks = set(map(fold_name, expected)), {}
+    for name in names:
+        rows = book.get_sheet_by_name(name).to_python(nrows=MOST_TITLE_LINES)
+        cells = {fold_name(str(cell)) for row in rows for cell in row}
+        n_rows = sum(len(row) - row.count("") > 1 for row in rows)
+        marks[name] = min(n_rows, 2), len(wanted & cells), bool(rows)
+    best = [name for name in names if marks[name] == max(marks.values())]
+    if len(best) > 1 and any(marks[best[0]]):
+        raise ValueError(f"The sheets {best} each hold a table. Choose one with --sheet.")
+    if sum(map(any, marks.values())) > 1:
+        note(f"Read the sheet {best[0]!r}; --sheet chooses another.")
+    return best[0]
+
+
+def sheet_rows(
+    stream: BinaryIO, sheet: str | int | None, expected: Collection[str], note: Callable[[str], None]
+) -> list[list[str]]:
+    """Return a sheet's cells as text. `sheet` is a name, or a position counted from 1."""
+    try:
+        book = CalamineWorkbook.from_filelike(stream)
+        names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        if sheet is None:
+            name = names[0] if len(names) == 1 else _choose(book, names, expected, note)
+        else:
+            by_place = {str(place + 1): name for place, name in enumerate(names)}
+            name = match_names([str(sheet)], names)[0] or by_place.get(str(sheet), "")
+            if not name:
+                raise ValueError(f"There is no sheet {sheet!r}. Give --sheet one of {names}.")
+        rows = book.get_sheet_by_name(name).to_python()
+    except CalamineError as error:
+        raise ValueError(
+            f"This is not a workbook that can be read ({error}). If it is a zip of tables, "
+            "unpack it; if it has a password, save it without."
+        ) from None
+    return [[_as_text(cell) for cell in row] for row in rows]
