@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from widemargin.svm import NuSVC as NuSVC
     from widemargin.svm import NuSVR as NuSVR
     from widemargin.svm import OneClassSVM as OneClassSVM
+    from widemargin.tables.reading import read_table as read_table
 
 __version__ = "0.1.0"
 
@@ -23,6 +24,7 @@ _EXPORTS = {
     "estimators.saving": ["load", "save"],
     "solvers.driver": ["Certificate"],
     "svm": ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"],
+    "tables.reading": ["read_table"],
 }
 _SUBMODULES = ["svm"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -12,15 +12,23 @@ RECORDS = {
     "calibration": "widemargin.models.kernel_model.Calibration",
     "caution": "widemargin.training.cautions.Caution",
     "certificate": "widemargin.solvers.driver.Certificate",
+    "column": "widemargin.tables.schema.Column",
+    "encoder": "widemargin.tables.encoder.Encoder",
     "expansion": "widemargin.models.expansion.Expansion",
     "gaussian-kernel": "widemargin.kernels.formulas.Gaussian",
+    "habits": "widemargin.tables.conventions.Habits",
     "kernel-model": "widemargin.models.kernel_model.KernelModel",
+    "levels": "widemargin.tables.encoder.Levels",
     "linear-kernel": "widemargin.kernels.formulas.Linear",
+    "origin": "widemargin.tables.model.Origin",
     "polynomial-kernel": "widemargin.kernels.formulas.Polynomial",
     "precomputed-kernel": "widemargin.kernels.given.Precomputed",
     "scaling": "widemargin.rows.moments.Scaling",
+    "schema": "widemargin.tables.schema.Schema",
     "sigmoid-kernel": "widemargin.kernels.formulas.Sigmoid",
     "svm-fit": "widemargin.training.svm.SvmFit",
+    "table-model": "widemargin.tables.model.TableModel",
+    "words": "widemargin.tables.encoder.Words",
 }
 
 # Classes in scikit-learn's manner, which are kept as their parameters and attributes. Ours go by

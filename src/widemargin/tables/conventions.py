@@ -203,7 +203,9 @@ def _settle(readings: dict[str, _Readings], given: Mapping[str, str | None]) -> 
     own = {name: each.parsed(given.get(name) or each.evidence()) for name, each in readings.items()}
     shown = {each.notation for each in own.values() if each.notation and each.is_mostly_parsed()}
     common = shown.pop() if len(shown) == 1 else None
-    return {name: own[name] if own[name].notation else readings[name].parsed(common) for name in own}
+    return {
+        name: own[name] if own[name].notation else readings[name].parsed(common) for name in own
+    }
 
 
 def _is_present(text: pl.Series, habits: Habits) -> pl.Series:
@@ -241,7 +243,9 @@ def parse_numbers(
         parts = _with_point(text), _with_point(text.str.replace_many([",", "."], [".", ","]))
         point, comma, present = (p.reshape(len(group), -1) for p in (*parts, is_present.to_numpy()))
         for place, column in enumerate(group):
-            readings[column.name] = _Readings({".": point[place], ",": comma[place]}, present[place])
+            readings[column.name] = _Readings(
+                {".": point[place], ",": comma[place]}, present[place]
+            )
     result = _settle(readings, {name: habits.decimal or known.get(name) for name in readings})
     for name, parsed in result.items():
         row = None if parsed.notation else readings[name].doubtful_row()

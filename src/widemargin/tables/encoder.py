@@ -101,7 +101,9 @@ class Words:
 
 def _scaling(values: Floats, weights: Floats) -> Scaling:
     """Return the weighted mean and deviation of each column, NaN aside."""
-    values, weights = (values, weights) if weights.all() else (values[weights > 0], weights[weights > 0])
+    values, weights = (
+        (values, weights) if weights.all() else (values[weights > 0], weights[weights > 0])
+    )
     low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     low, is_missing = np.nan_to_num(low), np.isnan(values)
     gaps = values - low
@@ -189,7 +191,9 @@ class Encoder:
             products = encoder._products(encoder._standardised(numbers))
             encoder = replace(encoder, product_scaling=_scaling(products, weights))
         n_entries = encoder.n_features - sum(len(x.terms) for x in encoder.vocabularies)
-        n_entries += len(inputs.categories) + sum(x.counts.nnz for x in inputs.texts) // len(weights)
+        n_entries += len(inputs.categories) + sum(x.counts.nnz for x in inputs.texts) // len(
+            weights
+        )
         return replace(encoder, is_sparse=encoder.n_features > max(400, 8 * int(n_entries)))
 
     def _standardised(self, numbers: Floats) -> Floats:
@@ -200,7 +204,7 @@ class Encoder:
         return values
 
     def _products(self, values: Floats) -> Floats:
-        columns, made = values.T.copy(), {}
+        columns, made = values.T.copy(), dict[tuple[int, ...], Floats]()
         for factors in self.products:
             start = columns[factors[0]] if len(factors) == 2 else made[factors[:-1]]
             made[factors] = start * columns[factors[-1]]

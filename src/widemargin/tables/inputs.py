@@ -42,11 +42,15 @@ class Counted(NamedTuple):
     words: list[str]
 
 
+def _places(text: pl.Series, distinct: pl.Series) -> Indices:
+    return text.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
+
+
 def coded(column: pl.Series, missing: Any) -> Coded:
     """Number a column's labels; those that differ only in case or spaces are one."""
     text = as_text(column).fill_null("")
     spellings = text.unique()
-    numbers = text.cast(pl.Enum(spellings)).to_physical().to_numpy() if len(text) else []
+    numbers = _places(text, spellings)
     counts = np.bincount(numbers, minlength=len(spellings))
     tidy = [" ".join(spelling.split()) for spelling in spellings]
     keys = ["" if label.lower() in missing else fold(label) for label in tidy]
@@ -54,7 +58,9 @@ def coded(column: pl.Series, missing: Any) -> Coded:
     for place in sorted(range(len(tidy)), key=lambda at: (-counts[at], tidy[at])):
         labels.setdefault(keys[place], tidy[place])
     places = {key: place for place, key in enumerate(sorted(labels))}
-    merged = sorted({label for label, key in zip(tidy, keys, strict=True) if key} - {*labels.values()})
+    merged = sorted(
+        {label for label, key in zip(tidy, keys, strict=True) if key} - {*labels.values()}
+    )
     codes = np.array([places[key] for key in keys], np.int64)[numbers]
     return Coded(codes, [labels[key] for key in places], merged)
 
@@ -66,7 +72,7 @@ def _counted(column: pl.Series, missing: Any) -> Counted:
     lengths = tokens.list.len().to_numpy()
     flat = tokens.filter(lengths > 0).explode().drop_nulls()
     words = flat.unique().sort()
-    numbers = flat.cast(pl.Enum(words)).to_physical().to_numpy() if len(flat) else []
+    numbers = _places(flat, words)
     rows = np.repeat(np.arange(len(text)), lengths)
     counts = sp.csr_matrix((np.ones(len(rows)), (rows, numbers)), (len(text), len(words)))
     return Counted(counts, words.to_list())
@@ -166,7 +172,7 @@ class Inputs:
             )
         by_name = {column.name: column for column in frame.cells}
         columns = {column.name: by_name[theirs[column.name]] for column in schema.used}
-        values = {}
+        values: dict[str, Floats] = {}
         for kind in ("number", "date"):
             wanted = schema.of_kind(kind)
             values |= quantities(wanted, columns, habits, schema.habits.delimiter, frame.rows)
@@ -205,7 +211,10 @@ class Inputs:
 
     def _checked(self, row_numbers: Any) -> "Inputs":
         values = self.numbers.data if self.schema.is_sparse else self.numbers.reshape(-1)
-        if np.fmax.reduce(values, initial=0) > _LARGEST or np.fmin.reduce(values, initial=0) < -_LARGEST:
+        if (
+            np.fmax.reduce(values, initial=0) > _LARGEST
+            or np.fmin.reduce(values, initial=0) < -_LARGEST
+        ):
             rows, places = (abs(self.numbers) > _LARGEST).nonzero()
             raise ValueError(
                 f"In row {row_numbers[rows[0]]}, {self.schema.name_of(places[0])!r} is infinity or "
@@ -245,7 +254,9 @@ def quantities(
     is_alike = kind == "date" or habits.delimiter == training_delimiter
     known = {column.name: column.notation for column in wanted} if is_alike else {}
     cells = pl.DataFrame(texts)
-    for name, parsed in (parse_dates if kind == "date" else parse_numbers)(cells, habits, known).items():
+    for name, parsed in (parse_dates if kind == "date" else parse_numbers)(
+        cells, habits, known
+    ).items():
         if len(parsed.failures):
             row = int(parsed.failures[0])
             cause = misfit(cells[name], row, kind, parsed.notation)

@@ -134,7 +134,7 @@ def forced_kinds(overrides: Overrides, names: Sequence[str]) -> dict[str, Kind]:
         wanted = getattr(overrides, option)
         for item in [wanted] if isinstance(wanted, str | int) else () if wanted is None else wanted:
             is_list = isinstance(item, str) and not match_names([item], names)[0]
-            for part in item.split(",") if is_list else [item]:
+            for part in str(item).split(",") if is_list else [item]:
                 name = find_column(part, names, f"--{option}")
                 if kinds.setdefault(name, kind) != kind:
                     raise ValueError(f"The column {name!r} is given two kinds. Choose one.")

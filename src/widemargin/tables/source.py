@@ -108,7 +108,9 @@ def _is_empty(frame: pl.DataFrame) -> pl.Series:
     is_empty = pl.repeat(True, frame.height, eager=True)
     for column in frame.iter_columns():
         is_text = column.dtype == pl.String
-        is_empty &= (column.str.strip_chars() == "").fill_null(True) if is_text else column.is_null()
+        is_empty &= (
+            (column.str.strip_chars() == "").fill_null(True) if is_text else column.is_null()
+        )
         if not is_empty.any():
             break
     return is_empty
@@ -116,7 +118,9 @@ def _is_empty(frame: pl.DataFrame) -> pl.Series:
 
 def _plain_numbers(names: list[str], body: Rows, habits: Habits) -> dict[str, str]:
     """Return the columns that a parser may read as floats, each with its marker of a gap."""
-    columns = [set(cells) for cells in zip(*(r for r in body if len(r) >= len(names)), strict=False)]
+    columns = [
+        set(cells) for cells in zip(*(r for r in body if len(r) >= len(names)), strict=False)
+    ]
     if habits.decimal != "." and habits.delimiter:
         every = set().union(*columns)
         has_commas = habits.decimal or any(_MARKED_NUMBER.fullmatch(c) for c in every if "," in c)
@@ -151,7 +155,9 @@ def _laid_out(
     rows = [row for row in head[start:] if len(row) == n_cells]
     header = head[start] if has_header else []
     width = max(len(header), n_cells)
-    while width > 1 and expected.has_header and not any(any(r[width - 1 :]) for r in [header, *rows]):
+    while (
+        width > 1 and expected.has_header and not any(any(r[width - 1 :]) for r in [header, *rows])
+    ):
         width -= 1
     if len(header) < width and has_header:
         width = len(header)  # the rows that are longer are then named as faults
@@ -249,7 +255,7 @@ def _seekable(path: Any) -> Iterator[Any]:
             copy = stack.enter_context(tempfile.TemporaryFile(buffering=0))
             shutil.copyfileobj(stream, copy)
             copy.seek(0)
-            copy.name = name_of(path)  # type: ignore[misc]
+            copy.name = name_of(path)
             stream = stack.enter_context(io.BufferedReader(copy))
         yield stream
 

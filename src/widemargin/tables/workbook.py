@@ -36,7 +36,10 @@ def _choose(
 
 
 def sheet_rows(
-    stream: BinaryIO, sheet: str | int | None, expected: Collection[str], note: Callable[[str], None]
+    stream: BinaryIO,
+    sheet: str | int | None,
+    expected: Collection[str],
+    note: Callable[[str], None],
 ) -> list[list[str]]:
     """Return a sheet's cells as text. `sheet` is a name, or a position counted from 1."""
     try:
