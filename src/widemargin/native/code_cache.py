@@ -21,6 +21,7 @@ import numba
 import platformdirs
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _PACKAGE = __name__.partition(".")[0]
@@ -86,7 +87,8 @@ class CodeCache(NullCache):
         return folder / f"{self._function.__name__}-{digest.hexdigest()[:32]}"
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        # numba's own cache also loads all that compiling needs, which takes a tenth of a second.
+        rtsys.initialize(target_context)
         if path := self._path(signature, target_context.codegen()):
             with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
                 return CompileResult._rebuild(target_context, *pickle.loads(path.read_bytes()))
@@ -97,8 +99,11 @@ class CodeCache(NullCache):
         path = self._path(signature, result.codegen)
         if path is None or result.library.has_dynamic_globals:
             return
+        # Loading an environment imports its module, and those of numba's helpers are empty.
+        *code, environments = result._reduce()
+        needed = [e for e in environments if e.consts or e.globals["__name__"].startswith(_PACKAGE)]
         # A full or read-only disk only means compiling again next time.
         with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder, path.name)
-            draft.write_bytes(dumps(result._reduce()))
+            draft.write_bytes(dumps((*code, needed)))
             draft.replace(path)

@@ -1,6 +1,7 @@
 """The entry points. Each reads its command line before it imports anything slow."""
 
 import contextlib
+import gc
 import importlib
 import os
 import sys
@@ -56,6 +57,7 @@ def run(command: str, words: Sequence[str]) -> int:
 
 
 def _exit_with(command: str) -> None:
+    gc.set_threshold(500_000)  # collecting during the imports would take a sixth of their time
     status = run(command, sys.argv[1:])
     with contextlib.suppress(OSError):
         sys.stdout.flush()
