@@ -8,6 +8,13 @@ if TYPE_CHECKING:
     from widemargin.estimators.kernel_search import SVRCV as SVRCV
     from widemargin.estimators.saving import load as load
     from widemargin.estimators.saving import save as save
+    from widemargin.linear_model import ElasticNet as ElasticNet
+    from widemargin.linear_model import Lasso as Lasso
+    from widemargin.linear_model import LinearSVC as LinearSVC
+    from widemargin.linear_model import LinearSVR as LinearSVR
+    from widemargin.linear_model import LogisticRegression as LogisticRegression
+    from widemargin.linear_model import Ridge as Ridge
+    from widemargin.linear_model import RidgeClassifier as RidgeClassifier
     from widemargin.solvers.driver import Certificate as Certificate
     from widemargin.svm import SVC as SVC
     from widemargin.svm import SVR as SVR
@@ -22,11 +29,20 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "estimators.kernel_search": ["SVCCV", "SVRCV"],
     "estimators.saving": ["load", "save"],
+    "linear_model": [
+        "ElasticNet",
+        "Lasso",
+        "LinearSVC",
+        "LinearSVR",
+        "LogisticRegression",
+        "Ridge",
+        "RidgeClassifier",
+    ],
     "solvers.driver": ["Certificate"],
     "svm": ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"],
     "tables.reading": ["read_table"],
 }
-_SUBMODULES = ["svm"]
+_SUBMODULES = ["linear_model", "svm"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = [*_HOMES, *_SUBMODULES]
 

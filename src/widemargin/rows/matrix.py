@@ -6,7 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.native.arrays import Array, Indices, read_only
-from widemargin.native.jit import inner
+from widemargin.native.jit import compiled, inner, inner_sum
+from widemargin.native.threads import run_parts
 
 # An array, or a SciPy CSR matrix with sorted, distinct indices; float32 or float64.
 Matrix = Any
@@ -35,6 +36,16 @@ def canonical(X: Any) -> Matrix:
     return X
 
 
+def canonical_as_stored(X: Any) -> Any:
+    """Like `canonical`, but data that is stored by columns stays so, as a `Matrix` transposed."""
+    if sp.issparse(X):
+        by_columns = X.format == "csc" and max(X.shape) <= MOST_COLUMNS
+    else:
+        X = np.asarray(X)
+        by_columns = X.flags.f_contiguous and not X.flags.c_contiguous
+    return canonical(X.T).T if by_columns else canonical(X)
+
+
 def to_dense(X: Matrix) -> Array:
     return X.toarray() if sp.issparse(X) else X
 
@@ -54,3 +65,27 @@ def flat_parts(X: Matrix) -> tuple[Array, Indices, Array]:
 def share(size: int, part: int, n_parts: int) -> tuple[int, int]:
     """Return where one of `n_parts` equal shares of `size` items starts and stops."""
     return size * part // n_parts, size * (part + 1) // n_parts
+
+
+@inner_sum
+def _zero_if_finite(values: Array) -> float:
+    total = 0.0
+    for k in range(len(values)):
+        total += values[k] * 0.0
+    return total
+
+
+@compiled
+def _is_share_finite(values: Array, part: int, n_parts: int) -> bool:
+    start, stop = share(len(values), part, n_parts)
+    return _zero_if_finite(values[start:stop]) == 0
+
+
+def are_finite(X: Any, n_jobs: int | None) -> bool:
+    """Return whether a `Matrix`, or the transpose of one, is free of NaN and infinity."""
+    values = read_only(X.data if sp.issparse(X) else X).ravel(order="K")
+    answers: list[bool] = []
+    run_parts(
+        lambda *part: answers.append(_is_share_finite(values, *part)), len(values) / 5, n_jobs
+    )
+    return all(answers)

@@ -1,0 +1,38 @@
+"""The linear cases: name -> (data recipe, estimator or path function, parameters).
+
+`ratio` is the penalty as a share of the least that zeroes every coefficient.
+"""
+
+_NO_INTERCEPT = {"C": 1, "fit_intercept": False}
+
+TUNED = {
+    "lasso-riboflavin": ("riboflavin std stdy", "Lasso", {"ratio": 0.01}),
+    "lasso-news20": ("news20 tfidf odd", "Lasso", {"ratio": 0.01}),
+    "lasso-diamonds": ("diamonds std poly3 std stdy", "Lasso", {"ratio": 0.001}),
+    "path-leukemia": ("leukemia all std stdy", "lasso_path", {"ratio": 0.01}),
+    "path-bike": ("bike_hour std poly3 std stdy", "lasso_path", {"ratio": 0.001}),
+    "logit-a9a": ("a9a", "LogisticRegression", {"C": 1}),
+    "logit-magic-raw": ("magic04 poly2", "LogisticRegression", {"C": 1}),
+    "logit-news20": ("news20 tfidf odd", "LogisticRegression", {"C": 100}),
+    "logit-l1-news20": ("news20 tfidf odd", "LogisticRegression", {"C": 10, "l1_ratio": 1}),
+    "softmax-usps": ("usps", "LogisticRegression", {"C": 1}),
+    "linsvc-news20": ("news20 tfidf", "LinearSVC", _NO_INTERCEPT),
+    "linsvc-fashion": ("fashion_mnist pixels odd", "LinearSVC", _NO_INTERCEPT),
+    "hinge-a9a": ("a9a", "LinearSVC", _NO_INTERCEPT | {"loss": "hinge"}),
+}
+
+# No constant in the solvers is chosen on these.
+HELD_OUT = {
+    "lasso-prostate": ("prostate_ge std stdy", "Lasso", {"ratio": 0.02}),
+    "lasso-reuters": ("reuters tfidf", "Lasso", {"ratio": 0.005}),
+    "path-cpusmall": ("cpusmall std poly2 std stdy", "lasso_path", {"ratio": 0.001}),
+    "logit-w8a": ("w8a", "LogisticRegression", {"C": 1}),
+    "logit-l1-spam": ("ng_spam", "LogisticRegression", {"C": 1, "l1_ratio": 1}),
+    "softmax-covtype-raw": ("covtype_15k", "LogisticRegression", {"C": 1}),
+    "linsvc-reuters": ("reuters tfidf", "LinearSVC", _NO_INTERCEPT),
+    "hinge-ijcnn1": ("ijcnn1", "LinearSVC", _NO_INTERCEPT | {"loss": "hinge"}),
+    "logit-made": ("made-binary", "LogisticRegression", {"C": 1}),
+    "lasso-made": ("made-friedman std poly3 std stdy", "Lasso", {"ratio": 0.001}),
+}
+
+CASES = TUNED | HELD_OUT

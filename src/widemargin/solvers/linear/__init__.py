@@ -1,0 +1,1 @@
+"""Solvers for a penalised loss: everything linear, and landmarks."""

@@ -1,0 +1,103 @@
+"""The iteration that all primal methods share: move, measure, and decide whether to stop."""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from widemargin.native.arrays import Floats
+from widemargin.solvers.driver import Certificate, Ending
+from widemargin.solvers.linear.losses import has_corners
+from widemargin.solvers.linear.problem import Goal, Job, Problem, Solution
+from widemargin.solvers.linear.risk import DesignRisk, Evaluation, Risk
+
+# Shares of the objective. A gain or a slack this small is lost in rounding.
+_SETTLED, _NO_SLACK = 1e-14, 1e-12
+_EXACT = 1e-18
+# An objective that can fall to zero is followed down to this share of the rows' weight.
+_LEAST_OBJECTIVE = 1e-9
+# The smoothing of corners, in units of the scores: where it starts, its ratio, and where it stays.
+_FIRST_SMOOTHING, _WARM_SMOOTHING, _SHARPENING, _LEAST_SMOOTHING = 1.5, 0.2, 0.25, 1e-6
+
+
+class Move(NamedTuple):
+    """Where a method went, and what its model said was to be gained from where it was.
+
+    What is left after the move is taken to be at most `doubt` times that gain.
+    """
+
+    coef: Floats
+    gain: float
+    doubt: float
+
+
+class Method(Protocol):
+    patience: int  # iterations without progress that count as a stall
+
+    def move(self, risk: Risk, coef: Floats, here: Evaluation, distance: float) -> Move:
+        """Take one step; `distance` is the share of the objective that may be left to gain."""
+
+
+class StallWatch:
+    """Notices when neither the objective nor the distance to its least is falling any more."""
+
+    def __init__(self, patience: int, tol: float) -> None:
+        self._patience, self._tol = patience, tol
+        self._objective, self._distance, self._waited = math.inf, math.inf, 0
+
+    def is_stalled(self, objective: float, distance: float) -> bool:
+        self._waited += 1
+        least_fall = max(self._tol, 1e-2 * min(distance, 1.0)) * abs(objective)
+        if distance < 0.7 * self._distance or objective < self._objective - least_fall:
+            self._objective, self._waited = min(objective, self._objective), 0
+            self._distance = min(distance, self._distance)
+        return self._waited > self._patience
+
+
+def limit_reached(goal: Goal, iterations: int) -> Ending | None:
+    if goal.max_iter is not None and iterations >= goal.max_iter:
+        return "max_iter"
+    return "max_time" if goal.run.is_out_of_time() else None
+
+
+def descend(problem: Problem, method: Method, goal: Goal, start: Floats | None) -> Job[Solution]:
+    risk, penalty, unit = problem.risk, problem.penalty, problem.unit
+    coef = penalty.clipped(np.zeros(risk.shape) if start is None else start)
+    smoothing = 0.0
+    if has_corners(risk.loss):
+        smoothing = unit * (_FIRST_SMOOTHING if start is None else _WARM_SMOOTHING)
+        risk = risk.smoothed(smoothing, None)
+    aim = min(goal.tol, _EXACT) if problem.is_small else goal.tol
+    watch, history = StallWatch(method.patience, goal.tol), []
+    gain, doubt = math.inf, 1.0
+    while True:
+        here = risk.evaluate(coef)
+        value, gap, kkt_violation = penalty.assess(coef, here.gradient, here.loss, unit)
+        objective = here.loss + value
+        history.append(objective)
+        size = max(objective, _LEAST_OBJECTIVE * risk.total_weight * unit ** (2 - (smoothing > 0)))
+        if not math.isfinite(size + kkt_violation):
+            raise ValueError(
+                "The objective overflowed float64: X, y or the weights hold extreme values. "
+                "Scale them to a moderate size."
+            )
+        estimate = gain * doubt if gain > _SETTLED * size / max(1.0, 1e-4 * doubt) else 0.0
+        unsolved = gap if gap < estimate else estimate
+        slack = here.slack if here.slack > _NO_SLACK * size else 0.0
+        distance = min(unsolved + slack, objective) / size
+        ending = "optimal" if distance <= aim else limit_reached(goal, len(history) - 1)
+        if ending is None and watch.is_stalled(objective, distance):
+            ending = "stall"
+        if ending is not None:
+            break
+        yield distance / goal.tol
+        if slack > 0 and min(unsolved, gain) <= 0.3 * slack:
+            smoothing = max(smoothing * _SHARPENING, _LEAST_SMOOTHING * unit)
+            risk = risk.smoothed(smoothing, coef)
+            here = risk.evaluate(coef)
+        coef, gain, doubt = method.move(risk, coef, here, distance)
+    ending = "optimal" if distance <= goal.tol else ending
+    gap = max(gap + here.slack, 0.0) if gap == gap else gap
+    certificate = Certificate(objective, gap, kkt_violation, len(history) - 1, ending)
+    multipliers = risk.multipliers(coef) if smoothing and isinstance(risk, DesignRisk) else None
+    return Solution(coef, multipliers, certificate, np.array(history))

@@ -1,0 +1,193 @@
+"""Newton's method for a smooth penalty: by Cholesky or by conjugate gradients, as is cheaper."""
+
+import math
+from collections.abc import Callable
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs
+
+from widemargin.native.arrays import Array, Floats
+from widemargin.solvers.linear.descent import Move
+from widemargin.solvers.linear.line_search import search_line
+from widemargin.solvers.linear.problem import Goal, Problem
+from widemargin.solvers.linear.risk import Evaluation, Risk
+
+Inverse = Callable[[Floats], Floats]
+
+MOST_GRAM_COLUMNS = 3500
+_CHOLESKY_COST = 0.005  # nanoseconds for each unit of the size cubed
+_CALL_NANOSECONDS = 30e3
+# Conjugate-gradient steps that a direction is expected to take, before any has been seen.
+_USUAL_STEPS = 12
+_MOST_STEPS = 500
+_LONGEST_STEP = 8.0
+# Pivots, as shares of their diagonal, below which float32 and float64 Hessians are not believed.
+_LEAST_ROUGH_PIVOT, _LEAST_PIVOT = 3e-5, 1e-13
+# How much more than the model's gain may be left, where the curvature can jump.
+SUDDEN_DOUBT = 1e4
+
+
+def cholesky(matrix: Floats, least_pivot: float) -> Floats | None:
+    """Return the factor of a symmetric matrix, unless the matrix is too near to singular."""
+    factor, failure = dpotrf(matrix.T, lower=True, clean=False)
+    is_sound = not failure and (factor.diagonal() ** 2 >= least_pivot * matrix.diagonal()).all()
+    return factor if is_sound else None
+
+
+def steadied_cholesky(matrix: Floats) -> Floats:
+    """Return the factor, with as little added to the diagonal as a singular matrix needs."""
+    diagonal, jitter = matrix.diagonal().copy(), 1e-11
+    while (factor := cholesky(matrix, _LEAST_PIVOT)) is None:
+        if jitter > 1:
+            raise ValueError("The products of X's columns overflow float64. Scale the columns.")
+        np.fill_diagonal(matrix, diagonal * (1 + jitter))
+        jitter *= 100
+    return factor
+
+
+def centred_diagonal(diagonal: Floats, sums: Floats, centre: bool) -> tuple[Floats, Floats]:
+    """From `Risk.hessian_edges`, return the diagonal for centred columns, and their means."""
+    means = np.zeros_like(sums)
+    if centre:
+        np.divide(sums[:, :-1], sums[:, -1:], out=means[:, :-1], where=sums[:, -1:] > 0)
+    centred = diagonal - means * sums
+    return np.where(centred > 1e-13 * diagonal, centred, 0.0), means
+
+
+class Newton:
+    patience = 30
+
+    def __init__(self, problem: Problem, goal: Goal) -> None:
+        risk, self._problem, self._goal = problem.risk, problem, goal
+        n_outputs, size = risk.shape
+        self._penalty = problem.penalty
+        self._step_cost = 2 * risk.product_nanoseconds * math.sqrt(n_outputs) + _CALL_NANOSECONDS
+        self._block_cost = risk.hessian_nanoseconds(size - 1) / 2 + _CALL_NANOSECONDS
+        self._is_rough = self._block_cost > 10 * _CALL_NANOSECONDS
+        self._steps = math.inf if problem.is_small or not risk.loss.is_gradual else _USUAL_STEPS
+        if self._steps == math.inf and not problem.is_small:
+            self._steps = 3 * _USUAL_STEPS
+        self._uses_blocks = self._uses_whole = False
+        # Stands in where no row has curvature, so that the line search finds the next corner.
+        self._least_diagonal = np.zeros(size)
+        self._least_diagonal[-1] = 1e-10 * risk.total_weight
+
+    def _is_affordable(self, n_blocks: int, size: int, n_factors: int) -> bool:
+        cost = n_blocks * self._block_cost + n_factors * _CHOLESKY_COST * size**3
+        has_room = n_factors * size**2 <= MOST_GRAM_COLUMNS**2
+        return has_room and cost < min(self._steps, _MOST_STEPS) * self._step_cost
+
+    def _choose(self, n_outputs: int, size: int) -> None:
+        """Move up to factoring the Hessian, or each output's block, once that would be faster."""
+        if self._problem.preconditioner is None:
+            n_pairs = n_outputs * (n_outputs + 1) // 2
+            self._uses_whole |= self._is_affordable(n_pairs, n_outputs * size, 1)
+            self._uses_blocks |= self._is_affordable(n_outputs, size, n_outputs)
+
+    def move(self, risk: Risk, coef: Floats, here: Evaluation, distance: float) -> Move:
+        gradient = (here.gradient + self._penalty.times(coef)) * self._penalty.is_movable
+        self._choose(*risk.shape)
+        doubt = 1.0 if risk.loss.is_gradual else SUDDEN_DOUBT
+        if self._uses_whole:
+            direction = self._inverse_of(risk, coef, range(len(coef)))(-gradient)
+        else:
+            inverse = self._preconditioner(risk, coef)
+            forcing = min(0.2, max(math.sqrt(distance), 1e-3))
+            direction = self._conjugate_gradients(risk, coef, -gradient, inverse, forcing)
+            doubt *= 10.0 if self._uses_blocks else 100.0
+        gain = -float(np.vdot(gradient, direction)) / 2
+        coef = search_line(risk, self._penalty, coef, here, direction, _LONGEST_STEP)
+        return Move(coef, gain, doubt)
+
+    def _hessian(self, risk: Risk, coef: Floats, outputs: range) -> tuple[Floats, Array]:
+        """Return the objective's Hessian for these outputs, and which coefficients can move."""
+        blocks = {}
+        for pair in combinations_with_replacement(outputs, 2):
+            block = blocks[pair] = risk.hessian(coef, pair, None, self._is_rough)
+            if pair[0] == pair[1]:
+                self._penalty.add_to(block)
+                diagonal = block.reshape(-1)[:: len(block) + 1]
+                np.fmax(self._least_diagonal, 1e-13 * diagonal, out=self._least_diagonal)
+                np.maximum(diagonal, self._least_diagonal, out=diagonal)
+        hessian, is_live = block, self._penalty.is_movable
+        if len(outputs) > 1:
+            hessian = np.block([[blocks[min(k, m), max(k, m)] for m in outputs] for k in outputs])
+            is_live = np.tile(is_live, len(outputs))
+        is_live = is_live & (hessian.diagonal() != 0)
+        if not is_live.all():
+            dead = np.flatnonzero(~is_live)
+            hessian[dead], hessian[:, dead], hessian[dead, dead] = 0.0, 0.0, 1.0
+        if len(outputs) > 1 and self._penalty.has_free_intercept:
+            # Adding the same to every intercept changes nothing, so pin their sum.
+            intercepts = slice(len(block) - 1, None, len(block))
+            hessian[intercepts, intercepts] += hessian[intercepts, intercepts].trace()
+        return hessian, is_live
+
+    def _inverse_of(self, risk: Risk, coef: Floats, outputs: range) -> Inverse:
+        hessian, is_live = self._hessian(risk, coef, outputs)
+        factor = cholesky(hessian, _LEAST_ROUGH_PIVOT) if self._is_rough else None
+        if factor is None and self._is_rough:
+            self._is_rough = False
+            return self._inverse_of(risk, coef, outputs)
+        if factor is None:
+            factor = steadied_cholesky(hessian)
+        return lambda b: dpotrs(factor, b.reshape(-1) * is_live, lower=True)[0].reshape(b.shape)
+
+    def _diagonal_inverse(self, risk: Risk, coef: Floats) -> Inverse:
+        """Centre and scale the columns, by their curvature."""
+        penalty = self._penalty
+        diagonal, means = centred_diagonal(*risk.hessian_edges(coef), penalty.has_free_intercept)
+        diagonal = np.maximum(diagonal + penalty.l2, self._least_diagonal)
+        scale = np.divide(penalty.is_movable, diagonal, out=diagonal, where=diagonal > 0)
+
+        def inverse(residual: Floats) -> Floats:
+            result = (residual - means * residual[:, -1:]) * scale
+            result[:, -1] -= np.einsum("kj,kj->k", means, result)
+            return result
+
+        return inverse
+
+    def _preconditioner(self, risk: Risk, coef: Floats) -> Inverse:
+        if self._problem.preconditioner is not None:
+            given = self._problem.preconditioner(risk, coef)
+            parts = [lambda residual: given(residual) * self._penalty.is_movable]
+        elif self._uses_blocks:
+            parts = [self._inverse_of(risk, coef, range(k, k + 1)) for k in range(len(coef))]
+        else:
+            parts = [self._diagonal_inverse(risk, coef)]
+
+        def inverse(residual: Floats) -> Floats:
+            if len(parts) == 1:
+                result = parts[0](residual)
+            else:
+                result = np.array([part(row) for part, row in zip(parts, residual, strict=True)])
+            # Softmax's best coefficients sum to zero over the classes.
+            return result - result.mean(axis=0) if len(result) > 1 else result
+
+        return inverse
+
+    def _conjugate_gradients(
+        self, risk: Risk, coef: Floats, residual: Floats, inverse: Inverse, forcing: float
+    ) -> Floats:
+        """Stop when a step adds little to the model's gain (Nash and Sofer, 1990)."""
+        direction, search = np.zeros_like(coef), inverse(residual)
+        size, gain = float(np.vdot(residual, search)), 0.0
+        for steps in range(1, _MOST_STEPS + 1):
+            curved = risk.hessian_times(coef, search) + self._penalty.times(search)
+            curvature = float(np.vdot(search, curved))
+            if not curvature > 0:
+                return search if steps == 1 else direction
+            length = size / curvature
+            direction += length * search
+            gain += length * size
+            residual -= length * curved
+            smoothed = inverse(residual)
+            size, last_size = float(np.vdot(residual, smoothed)), size
+            is_spent = steps * length * last_size <= forcing * gain and size <= forcing * gain
+            if is_spent or size <= 1e-20 * gain or self._goal.run.is_out_of_time():
+                break
+            search *= size / last_size
+            search += smoothed
+        self._steps = max(steps, _USUAL_STEPS)
+        return direction

@@ -1,0 +1,211 @@
+"""Penalties on coefficients laid out `[output, column]`, with the intercept last."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from widemargin.native.arrays import Array, Floats, Indices
+from widemargin.native.jit import compiled, inner
+
+# l1, l2, lower and upper, each with an item for every column.
+Separable = tuple[Floats, Floats, Floats, Floats]
+
+
+@inner
+def proximal(pull: float, stiffness: float, l1: float, lower: float, upper: float) -> float:
+    """Minimise `stiffness * w**2 / 2 - pull * w + l1 * |w|` over the bounds: soft thresholding."""
+    size = abs(pull) - l1
+    # An exact zero matters: the support is read off with `coef != 0`.
+    best = math.copysign(size, pull) / stiffness if size > 0 else 0.0
+    return lower if best < lower else upper if best > upper else best
+
+
+@inner
+def violation(w: float, slope: float, l1: float, lower: float, upper: float) -> float:
+    """Return the fastest rate at which the objective falls as `w` moves; negative if it cannot."""
+    rising = -slope - (-l1 if w < 0 else l1) if w < upper else -math.inf
+    falling = slope - (-l1 if w > 0 else l1) if w > lower else -math.inf
+    return rising if rising > falling else falling
+
+
+@compiled
+def _violations(parts: Separable, coef: Floats, gradient: Floats, violations: Floats) -> None:
+    l1, l2, lower, upper = parts
+    for k in range(len(coef)):
+        for j in range(len(l1)):
+            slope = gradient[k, j] + l2[j] * coef[k, j]
+            violations[k, j] = violation(coef[k, j], slope, l1[j], lower[j], upper[j])
+
+
+@compiled
+def _proximal_step(parts: Separable, pulls: Floats, stiffness: Floats, coef: Floats) -> None:
+    l1, l2, lower, upper = parts
+    for k in range(len(coef)):
+        for j in range(len(l1)):
+            coef[k, j] = proximal(pulls[k, j], stiffness[k, j] + l2[j], l1[j], lower[j], upper[j])
+
+
+@compiled
+def _assess(
+    parts: Separable, coef: Floats, gradient: Floats, loss: float, unit: float
+) -> tuple[float, float, float]:
+    l1, l2, lower, upper = parts
+    value, worst, scale = 0.0, 0.0, 1.0
+    for k in range(len(coef)):
+        for j in range(len(l1)):
+            w, slope = coef[k, j], gradient[k, j]
+            value += abs(w) * (l1[j] + 0.5 * l2[j] * abs(w))
+            if abs(slope) > l1[j] or w != 0:
+                worst = max(worst, violation(w, slope + l2[j] * w, l1[j], lower[j], upper[j]))
+                is_endless = math.isinf(upper[j] if slope < 0 else lower[j])
+                if l2[j] == 0 and is_endless and 0 < l1[j] < scale * abs(slope):
+                    scale = l1[j] / abs(slope) * (1 - 1e-15)
+    gap = (1 - scale) * loss
+    for k in range(len(coef)):
+        for j in range(len(l1)):
+            w, pull = coef[k, j], -scale * gradient[k, j]
+            if abs(pull) > l1[j] or w != 0:
+                best = proximal(pull, l2[j], l1[j], lower[j], upper[j])
+                if not math.isinf(best):
+                    gap += (w - best) * (0.5 * l2[j] * (w + best) - pull)
+                    gap += l1[j] * (abs(w) - abs(best))
+                else:
+                    gap += abs(pull) * (unit + abs(w)) if j == len(l1) - 1 else math.nan
+    return value, gap, worst
+
+
+@compiled
+def _along(
+    parts: Separable, coef: Floats, direction: Floats, step: float
+) -> tuple[float, float, float]:
+    l1, l2, _, _ = parts
+    change, slope, curvature = 0.0, 0.0, 0.0
+    for k in range(len(coef)):
+        for j in range(len(l1)):
+            move, start = direction[k, j], coef[k, j]
+            if move != 0:
+                w = start + step * move
+                change += l1[j] * (abs(w) - abs(start)) + 0.5 * l2[j] * step * move * (w + start)
+                side = w if w != 0 else move if step == 0 else start
+                slope += move * (math.copysign(l1[j], side) + l2[j] * w)
+                curvature += l2[j] * move * move
+    return change, slope, curvature
+
+
+class Assessment(NamedTuple):
+    value: float
+    gap: float
+    kkt_violation: float
+
+
+@dataclass(frozen=True)
+class ElasticPenalty:
+    """`l1 * |w| + l2 * w**2 / 2`, with `lower <= w <= upper`. Bounds of 0 leave a column out."""
+
+    l1: Floats
+    l2: Floats
+    lower: Floats
+    upper: Floats
+
+    @property
+    def parts(self) -> Separable:
+        return self.l1, self.l2, self.lower, self.upper
+
+    @cached_property
+    def is_movable(self) -> Array:
+        return self.lower < self.upper
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        is_free = (self.lower == -np.inf) & (self.upper == np.inf) & (self.l1 == 0)
+        return bool((is_free | ~self.is_movable).all())
+
+    @property
+    def has_free_intercept(self) -> bool:
+        return bool(self.lower[-1] < self.upper[-1] and self.l1[-1] == self.l2[-1] == 0)
+
+    def scaled(self, factor: float) -> "ElasticPenalty":
+        return replace(self, l1=self.l1 * factor, l2=self.l2 * factor)
+
+    def on(self, columns: Indices) -> "ElasticPenalty":
+        return ElasticPenalty(*(part[columns] for part in self.parts))
+
+    def clipped(self, coef: Floats) -> Floats:
+        return np.minimum(np.maximum(coef, self.lower), self.upper)
+
+    def times(self, coef: Floats) -> Floats:
+        """Multiply by the Hessian of the quadratic part."""
+        return self.l2 * coef
+
+    def add_to(self, hessian: Floats) -> None:
+        """Add the Hessian of the quadratic part to one output's."""
+        hessian.reshape(-1)[:: len(hessian) + 1] += self.l2
+
+    def along(self, coef: Floats, direction: Floats, step: float) -> tuple[float, float, float]:
+        """Return the change from `coef` to `coef + step * direction`, and two derivatives there."""
+        return _along(self.parts, coef, direction, step)
+
+    def assess(self, coef: Floats, gradient: Floats, loss: float, unit: float) -> Assessment:
+        """Measure `coef`, where the loss has the tangent given by `loss` and `gradient`.
+
+        The loss lies above that tangent and above zero, so above any share of the tangent. The gap
+        is the distance down to the least of such a share plus the penalty. A free intercept is
+        taken to be within `unit` plus its own size of its best; a free feature leaves no bound.
+        """
+        return Assessment(*_assess(self.parts, coef, gradient, loss, unit))
+
+    def violations(self, coef: Floats, gradient: Floats) -> Floats:
+        violations = np.empty_like(coef)
+        _violations(self.parts, coef, gradient, violations)
+        return violations
+
+    def proximal_step(self, coef: Floats, gradient: Floats, stiffness: Floats) -> Floats:
+        """Minimise the penalty plus the loss's tangent plus `stiffness * (w - coef)**2 / 2`."""
+        result = np.empty_like(coef)
+        _proximal_step(self.parts, stiffness * coef - gradient, stiffness, result)
+        return result
+
+
+@dataclass(frozen=True)
+class QuadraticPenalty(ElasticPenalty):
+    """`w @ matrix @ w / 2` on the features, such as a kernel's norm. It is for Newton's method.
+
+    The separable parts are the intercept's, and otherwise hold only the matrix's diagonal, as `l2`.
+    """
+
+    matrix: Floats
+
+    @classmethod
+    def of(cls, matrix: Floats, fit_intercept: bool) -> "QuadraticPenalty":
+        upper = np.append(np.full(len(matrix), np.inf), np.inf if fit_intercept else 0.0)
+        return cls(np.zeros(len(upper)), np.append(matrix.diagonal(), 0.0), -upper, upper, matrix)
+
+    @cached_property
+    def _factor(self) -> tuple[Floats, bool]:
+        return cho_factor(self.matrix + np.diag(1e-10 * self.l2[:-1]), overwrite_a=True)
+
+    def scaled(self, factor: float) -> "QuadraticPenalty":
+        return replace(self, l2=self.l2 * factor, matrix=self.matrix * factor)
+
+    def times(self, coef: Floats) -> Floats:
+        return np.column_stack([coef[:, :-1] @ self.matrix, np.zeros(len(coef))])
+
+    def add_to(self, hessian: Floats) -> None:
+        hessian[:-1, :-1] += self.matrix
+
+    def along(self, coef: Floats, direction: Floats, step: float) -> tuple[float, float, float]:
+        curved = self.times(direction)
+        slope, curvature = float(np.vdot(curved, coef)), float(np.vdot(curved, direction))
+        return step * (slope + step * curvature / 2), slope + step * curvature, curvature
+
+    def assess(self, coef: Floats, gradient: Floats, loss: float, unit: float) -> Assessment:
+        pulled = self.times(coef)
+        slopes = (gradient + pulled) * self.is_movable
+        features = slopes[:, :-1].T
+        gap = np.vdot(features, cho_solve(self._factor, features, check_finite=False)) / 2
+        gap += np.abs(slopes[:, -1]) @ (unit + np.abs(coef[:, -1]))
+        return Assessment(float(np.vdot(pulled, coef)) / 2, float(gap), float(np.abs(slopes).max()))

@@ -1,0 +1,157 @@
+"""The *risk*, a loss summed over the rows: all that the solvers see of the data.
+
+Every answer is a sum over rows, whose size does not depend on their number. So the risk of data in
+shards or blocks is the sum of the parts' answers, wherever those parts are.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from widemargin.native.arrays import Array, Floats, Indices
+from widemargin.rows.design import Design
+from widemargin.solvers.linear.losses import CoupledTerms, Loss, Softmax, Terms, Tube
+
+
+class Evaluation(NamedTuple):
+    """The sums of `Terms`, and the gradient of `value`."""
+
+    value: float
+    loss: float
+    slack: float
+    gradient: Floats
+
+
+class Risk(Protocol):
+    """Coefficients have the given `shape`, `[output, column]`, and are never altered in place."""
+
+    loss: Loss
+    shape: tuple[int, int]
+    n_rows: int
+    total_weight: float
+    product_nanoseconds: float
+
+    def evaluate(self, coef: Floats) -> Evaluation: ...
+
+    def along(self, coef: Floats, direction: Floats, step: float) -> tuple[float, float, float]:
+        """Return the value at `coef + step * direction`, and its two derivatives by `step`."""
+
+    def hessian(
+        self, coef: Floats, outputs: tuple[int, int], columns: Indices | None, rough: bool
+    ) -> Floats:
+        """Return the block for two outputs, on `columns` and the intercept, as `Design.gram`."""
+
+    def hessian_nanoseconds(self, n_columns: int) -> float: ...
+
+    def hessian_times(self, coef: Floats, direction: Floats) -> Floats: ...
+
+    def hessian_edges(self, coef: Floats) -> tuple[Floats, Floats]:
+        """Return the diagonal and the intercept's row of each output's own block."""
+
+    def smoothed(self, smoothing: float, anchor: Floats | None) -> "Risk":
+        """Return the risk of a `Tube` loss, anchored at the multipliers that `anchor` has here."""
+
+
+@dataclass
+class _Point:
+    coef: Floats
+    scores: Floats
+    terms: Terms
+
+
+@dataclass
+class _Line:
+    origin: _Point
+    direction: Floats
+    moves: Floats
+    last: tuple[float, Floats, Terms] | None = None  # the step, with its scores and terms
+
+
+def _same(first: Floats, second: Floats) -> bool:
+    return first is second or bool((first == second).all())
+
+
+class DesignRisk:
+    """The risk of rows that are at hand. It remembers its last scores, to save products."""
+
+    def __init__(self, design: Design, loss: Loss, targets: Array, weights: Floats) -> None:
+        self.design, self.loss, self.targets, self.weights = design, loss, targets, weights
+        self.shape = (loss.n_classes if isinstance(loss, Softmax) else 1, design.n_features + 1)
+        self.n_rows, self.total_weight = design.n_rows, float(weights.sum())
+        self.product_nanoseconds = design.product_nanoseconds
+        self._point: _Point | None = None
+        self._line: _Line | None = None
+
+    def _terms_of(self, scores: Floats) -> Terms:
+        return self.loss.terms(scores, self.targets, self.weights)
+
+    def _at(self, coef: Floats) -> _Point:
+        if self._point is not None and _same(coef, self._point.coef):
+            self._point.coef = coef
+            return self._point
+        line, self._line = self._line, None
+        if line and line.last and _same(coef, line.origin.coef + line.last[0] * line.direction):
+            self._point = _Point(coef, *line.last[1:])
+        else:
+            is_zero = not coef.any()
+            scores = np.zeros((len(coef), self.n_rows)) if is_zero else self.design.times(coef)
+            self._point = _Point(coef, scores, self._terms_of(scores))
+        return self._point
+
+    def scores(self, coef: Floats) -> Floats:
+        return self._at(coef).scores
+
+    def terms(self, coef: Floats) -> Terms:
+        return self._at(coef).terms
+
+    def multipliers(self, coef: Floats) -> Floats:
+        """Return each row's dual variable: minus its loss's slope, for a unit weight."""
+        slopes = self.terms(coef).slopes[0]
+        return np.divide(-slopes, self.weights, out=np.zeros(self.n_rows), where=self.weights > 0)
+
+    def evaluate(self, coef: Floats) -> Evaluation:
+        terms = self.terms(coef)
+        gradient = self.design.transposed_times(terms.slopes)
+        return Evaluation(terms.value, terms.loss, terms.slack, gradient)
+
+    def along(self, coef: Floats, direction: Floats, step: float) -> tuple[float, float, float]:
+        origin, line = self._at(coef), self._line
+        if line is None or not _same(direction, line.direction):
+            line = self._line = _Line(origin, direction, self.design.times(direction))
+        scores = line.moves * step
+        scores += origin.scores
+        terms = self._terms_of(scores)
+        line.last = step, scores, terms
+        slope = float(np.vdot(terms.slopes, line.moves))
+        return terms.value, slope, float(np.vdot(terms.curved(line.moves), line.moves))
+
+    def hessian(
+        self, coef: Floats, outputs: tuple[int, int], columns: Indices | None, rough: bool
+    ) -> Floats:
+        terms, (first, second) = self.terms(coef), outputs
+        if first != second and isinstance(terms, CoupledTerms):
+            coupling = terms.shares[first] * terms.probabilities[second]
+            return -self.design.gram(coupling, columns, rough)
+        return self.design.gram(terms.curvatures[first], columns, rough)
+
+    def hessian_nanoseconds(self, n_columns: int) -> float:
+        return self.design.gram_nanoseconds(n_columns)
+
+    def hessian_times(self, coef: Floats, direction: Floats) -> Floats:
+        return self.design.transposed_times(self.terms(coef).curved(self.design.times(direction)))
+
+    def hessian_edges(self, coef: Floats) -> tuple[Floats, Floats]:
+        curvatures = self.terms(coef).curvatures
+        diagonal = np.array([self.design.squares(weights) for weights in curvatures])
+        return diagonal, self.design.transposed_times(curvatures)
+
+    def smoothed(self, smoothing: float, anchor: Floats | None) -> "DesignRisk":
+        assert isinstance(self.loss, Tube)
+        anchors = np.zeros(self.n_rows) if anchor is None else self.multipliers(anchor)
+        loss = self.loss.anchored(anchors, smoothing)
+        risk = type(self)(self.design, loss, self.targets, self.weights)
+        if anchor is not None:
+            point = self._at(anchor)
+            risk._point = replace(point, terms=risk._terms_of(point.scores))
+        return risk

@@ -1,0 +1,63 @@
+"""Chooses a method for a penalised loss, by its shape."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from widemargin.native.arrays import Floats
+from widemargin.solvers.linear import dual_descent, textbook
+from widemargin.solvers.linear.descent import Method, descend
+from widemargin.solvers.linear.losses import SQUARED_ERROR
+from widemargin.solvers.linear.newton import Newton
+from widemargin.solvers.linear.problem import Goal, Job, Path, Problem, Solution, Start
+from widemargin.solvers.linear.proximal_newton import ProximalNewton
+
+# The dual pays where a Newton step would cost more than this many products with the data.
+_DEAR_NEWTON_STEP = 60
+
+
+def _prefers_dual(problem: Problem) -> bool:
+    risk, size = problem.risk, problem.risk.shape[1]
+    newton_step = risk.hessian_nanoseconds(size) / 2 + 0.005 * size**3
+    is_dear = newton_step > _DEAR_NEWTON_STEP * (risk.product_nanoseconds + 10e3)
+    is_candidate = is_dear and not problem.is_small and risk.loss != SQUARED_ERROR
+    return is_candidate and dual_descent.suits(problem)
+
+
+def _method(problem: Problem, goal: Goal) -> Method:
+    if goal.method == "gd":
+        return textbook.GradientDescent(problem, goal.learning_rate)
+    if goal.method == "proximal":
+        return textbook.AcceleratedProximal(problem)
+    if goal.method == "cd":
+        return textbook.CoordinateDescent(problem)
+    return Newton(problem, goal) if problem.penalty.is_smooth else ProximalNewton(problem)
+
+
+def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solution]:
+    """Minimise the problem, from the solution of a similar one if that is given."""
+    coef = None if start is None else start.coef
+    if not (goal.method == "auto" and _prefers_dual(problem)):
+        return (yield from descend(problem, _method(problem, goal), goal, coef))
+    first = yield from dual_descent.ascend_dual(problem, goal, start)
+    if first.certificate.ending != "stall":
+        return first
+    spent = first.certificate.iterations
+    goal = replace(goal, max_iter=goal.max_iter and goal.max_iter - spent)
+    second = yield from descend(problem, _method(problem, goal), goal, coef)
+    certificate = replace(second.certificate, iterations=spent + second.certificate.iterations)
+    history = np.concatenate([first.history, second.history])
+    return replace(second, certificate=certificate, history=history)
+
+
+def solve_path(
+    problem: Problem, strengths: Floats, goal: Goal, start: Start | None = None
+) -> Job[Path]:
+    """Solve the problem with its penalty times each strength in turn, each from the one before."""
+    coefs, certificates = np.empty((len(strengths), *problem.risk.shape)), []
+    for coef, strength in zip(coefs, strengths.tolist(), strict=True):
+        scaled = replace(problem, penalty=problem.penalty.scaled(strength))
+        start = solution = yield from solve(scaled, goal, start)
+        coef[:] = solution.coef
+        certificates.append(solution.certificate)
+    return Path(coefs, certificates, solution.history, solution.multipliers)

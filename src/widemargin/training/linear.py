@@ -1,0 +1,259 @@
+"""Training of the linear models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.models.linear_model import LinearModel
+from widemargin.native.arrays import Array, Floats, Indices
+from widemargin.rows.design import Design, MatrixDesign, typical_row
+from widemargin.solvers.driver import Certificate, Run, combine
+from widemargin.solvers.linear.jobs import are_side_by_side, run_jobs
+from widemargin.solvers.linear.losses import Softmax
+from widemargin.solvers.linear.newton import centred_diagonal
+from widemargin.solvers.linear.penalties import ElasticPenalty
+from widemargin.solvers.linear.problem import Job, Path, Preconditioner, Problem, Start
+from widemargin.solvers.linear.risk import DesignRisk
+from widemargin.solvers.linear.solver import solve_path
+from widemargin.training.cautions import Caution, unfinished
+from widemargin.training.linear_settings import LinearSettings
+from widemargin.training.linear_targets import Target, Targets, class_targets, value_targets
+from widemargin.training.weights import row_weights
+
+# With an L1 penalty, sparse data wider than this is read by columns.
+_MANY_COLUMNS = 500
+
+
+@dataclass(frozen=True)
+class LinearFit:
+    """A model, with what else its fit found."""
+
+    model: LinearModel
+    certificate: Certificate
+    iterations: Indices  # by problem, as are the gaps
+    duality_gaps: Floats
+    history: Floats
+    class_weight: Floats
+    cautions: list[Caution]
+    is_flat: bool = False  # whether the target was one-dimensional
+
+
+@dataclass(frozen=True)
+class LinearPath:
+    """The fits for several strengths, in the units of the data and of the convention."""
+
+    coefs: Floats  # [strength, output, feature]
+    intercepts: Floats
+    certificates: list[list[Certificate]]  # [strength][problem]
+    history: Floats  # of the last strength
+
+
+def _moments(design: Design, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the columns' means, and their deviations or, for a constant one, 1."""
+    edges = design.squares(weights)[None], design.transposed_times(weights[None])
+    squares, means = centred_diagonal(*edges, True)
+    return means[0, :-1], np.where(squares > 0, np.sqrt(squares / weights.sum()), 1.0)[0, :-1]
+
+
+class LinearTrainer:
+    """The problems that `settings` make of some data.
+
+    `X` is a `Matrix`, the transpose of one, or any `Design`. A `penalty` stands in for the
+    settings' R(w), and is scaled by the strength as that would be.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        targets: Targets,
+        settings: LinearSettings,
+        run: Run,
+        penalty: ElasticPenalty | None = None,
+        preconditioner: Preconditioner | None = None,
+    ) -> None:
+        self.targets, self.settings, self.run = targets, settings, run
+        self._preconditioner = preconditioner
+        self.total_weight = float(targets.weights.sum())
+        self.design: Design = X
+        if sp.issparse(X) or isinstance(X, np.ndarray):
+            shift = typical_row(X, targets.weights) if settings.has_free_intercept else None
+            self.design = MatrixDesign(X, shift, run.n_jobs)
+        deviations = None
+        if settings.standardize:
+            means, deviations = _moments(self.design, targets.weights)
+            if settings.fit_intercept and not settings.has_free_intercept:
+                self.design = MatrixDesign(X, means, run.n_jobs)
+        self.penalty = penalty or settings.penalty(self.design.n_features, deviations)
+        self.goal = settings.goal(self.penalty, run)
+        if isinstance(self.design, MatrixDesign) and self.design.is_sparse:
+            is_wide = self.design.n_features > _MANY_COLUMNS and not self.penalty.is_smooth
+            by_columns = is_wide or self.goal.method == "cd"
+            self.design = self.design.stored_by("csc" if by_columns else "csr")
+        design = self.design
+        self._shift = (
+            design.shift if isinstance(design, MatrixDesign) and design.is_shifted else None
+        )
+
+    def problem(self, target: Target, alone_on_thread: bool = False) -> Problem:
+        """Return the target's problem, for a strength that multiplies the penalty by 1."""
+        design = self.design
+        if alone_on_thread and isinstance(design, MatrixDesign):
+            design = design.on_threads(1)
+        risk = DesignRisk(design, target.loss, target.values, target.costs)
+        return Problem(risk, self.penalty, target.unit, self._preconditioner)
+
+    def _starts(self, model: LinearModel | None) -> list[Start | None]:
+        """Return an earlier model's coefficients for each problem, if it had the same shape."""
+        each, mixing = self.targets.each, self.targets.mixing
+        n_outputs = len(each) * getattr(each[0].loss, "n_classes", 1)
+        shape = n_outputs, self.design.n_features
+        if model is None or mixing is not None or model.coef.shape != shape:
+            return [None] * len(each)
+        coef = np.column_stack([model.coef, model.intercept])
+        if self._shift is not None:
+            coef[:, -1] += model.coef @ self._shift
+        coef[:, -1] -= [target.offset for target in each]
+        if not np.abs(coef).max() < 1e20:  # a class had no rows
+            return [None] * len(each)
+        return [Start(part, None) for part in np.split(coef, len(each))]
+
+    def jobs(
+        self, strengths: Floats, start: LinearModel | None, side_by_side: bool
+    ) -> list[Job[Path]]:
+        """Return a job for each problem. `strengths` is `[strength]` or `[strength, problem]`."""
+        each = self.targets.each
+        multiples = self.settings.penalty_multiples(strengths, self.total_weight)
+        multiples = np.broadcast_to(
+            multiples.reshape(len(strengths), -1).T, (len(each), len(strengths))
+        )
+
+        def job(target: Target, own: Floats, start: Start | None) -> Job[Path]:
+            # The problem is made in its turn, and its memory is freed when it ends.
+            return (
+                yield from solve_path(self.problem(target, side_by_side), own, self.goal, start)
+            )
+
+        return list(map(job, each, multiples, self._starts(start)))
+
+    def path_from(self, strengths: Floats, paths: Sequence[Path]) -> LinearPath:
+        """Put the answers of `jobs` into the units of the data and of the convention."""
+        coefs = paths[0].coefs if len(paths) == 1 else np.hstack([path.coefs for path in paths])
+        if self.targets.task == "softmax" and coefs.shape[1] > 1:
+            # Adding the same to every class changes no probability.
+            penalty, is_unpenalised = self.penalty, np.isinf(strengths)[:, None]
+            is_free = ((penalty.l1 == 0) & (penalty.l2 == 0)) | is_unpenalised
+            is_free &= np.isinf(penalty.lower) & np.isinf(penalty.upper)
+            coefs -= (coefs.mean(axis=1) * is_free)[:, None]
+        if self._shift is not None:
+            coefs[..., -1] -= coefs[..., :-1] @ self._shift
+        coefs[..., -1] += [target.offset for target in self.targets.each]
+        coefs = self.targets.model_outputs(coefs)
+        scales = [
+            self.settings.objective_scale(strength, self.total_weight)
+            for strength in strengths.reshape(len(strengths), -1)[:, 0].tolist()
+        ]
+        certificates = [
+            [_rescaled(path.certificates[k], scale) for path in paths]
+            for k, scale in enumerate(scales)
+        ]
+        history = np.zeros(max(len(path.history) for path in paths))
+        for path in paths:  # a problem that has ended keeps its last objective
+            history += path.history.take(np.arange(len(history)), mode="clip")
+        return LinearPath(coefs[..., :-1], coefs[..., -1], certificates, history * scales[-1])
+
+    def path(self, strengths: Floats, start: LinearModel | None = None) -> LinearPath:
+        """Fit each strength in turn. That is fastest from the strongest penalty to the weakest."""
+        side_by_side = are_side_by_side(len(self.targets.each), self.design.product_nanoseconds)
+        paths = run_jobs(self.jobs(strengths, start, side_by_side), self.run, side_by_side)
+        return self.path_from(strengths, paths)
+
+    def model_at(self, path: LinearPath, k: int) -> LinearModel:
+        coef, intercept = path.coefs[k].copy(), path.intercepts[k].copy()
+        return LinearModel(self.targets.task, coef, intercept, self.settings.loss == "logistic")
+
+    def cautions(self, certificate: Certificate) -> list[Caution]:
+        return unfinished(certificate, self.settings.tol, self.settings.max_iter, self.run)
+
+    def fit(self, start: LinearModel | None = None) -> LinearFit:
+        """Fit at the settings' strength, from `start` if that has the same shape."""
+        strength, n_problems = np.array(self.settings.strength, np.float64), len(self.targets.each)
+        if strength.size not in (1, n_problems):
+            raise ValueError(
+                "Number of targets and number of penalties do not correspond: "
+                f"{n_problems} != {strength.size}. Give one alpha, or one for each target."
+            )
+        path = self.path(strength[None], start)
+        model, (parts,) = self.model_at(path, 0), path.certificates
+        certificate = combine(parts)
+        cautions = self._separation(model) or self.cautions(certificate)
+        iterations = np.array([part.iterations for part in parts])
+        gaps = np.array([part.duality_gap for part in parts])
+        class_weight = self.targets.class_weight
+        return LinearFit(model, certificate, iterations, gaps, path.history, class_weight, cautions)
+
+    def _separation(self, model: LinearModel) -> list[Caution]:
+        """Point out an unpenalised logistic fit whose scores set some class wholly apart."""
+        if not (model.is_logistic and isinstance(self.design, MatrixDesign)):
+            return []
+        penalty = self.penalty
+        if self.settings.strength < np.inf and (penalty.l1[:-1].any() or penalty.l2[:-1].any()):
+            return []
+        if not (np.isinf(penalty.lower) | np.isinf(penalty.upper) | ~penalty.is_movable).all():
+            return []
+        is_used, each = self.targets.weights > 0, self.targets.each
+        scores = model.scores(self.design.X)[is_used].T
+        if self.targets.mixing is not None:
+            scores = self.targets.mixing.T @ scores
+        if isinstance(each[0].loss, Softmax):
+            top_two = np.sort(scores, axis=0)[-2:]
+            scores = scores - np.where(scores == top_two[1], top_two[0], top_two[1])
+            signs = np.where(each[0].values[is_used] == np.arange(len(scores))[:, None], 1, -1)
+        else:
+            signs = np.array([target.values[is_used] for target in each])
+        if not (signs * scores > 0).all(axis=1).any():
+            return []
+        message = (
+            "The classes are separable, or one is from the others, so with no penalty there is no "
+            "best fit: the coefficients grow without limit, and those returned are only large. "
+            "Use a finite C."
+        )
+        return [Caution("convergence", message)]
+
+
+def _rescaled(certificate: Certificate, scale: float) -> Certificate:
+    gap, violation = certificate.duality_gap * scale, certificate.kkt_violation * scale
+    iterations, ending = certificate.iterations, certificate.ending
+    return Certificate(certificate.objective * scale, gap, violation, iterations, ending)
+
+
+@np.errstate(all="ignore")
+def train_classifier(
+    X: Any,
+    labels: Indices,
+    classes: Array,
+    sample_weight: Any,
+    settings: LinearSettings,
+    run: Run,
+    start: LinearModel | None = None,
+) -> LinearFit:
+    """Fit a linear classifier to `classes[labels]`."""
+    targets = class_targets(labels, classes, row_weights(sample_weight, len(labels)), settings)
+    return LinearTrainer(X, targets, settings, run).fit(start)
+
+
+@np.errstate(all="ignore")
+def train_regressor(
+    X: Any,
+    values: Floats,
+    sample_weight: Any,
+    settings: LinearSettings,
+    run: Run,
+    start: LinearModel | None = None,
+) -> LinearFit:
+    """Fit a linear regression to `values`: one target, or a column for each of several."""
+    weights = row_weights(sample_weight, len(values))
+    targets = value_targets(values.reshape(len(values), -1), weights, settings)
+    return replace(LinearTrainer(X, targets, settings, run).fit(start), is_flat=values.ndim == 1)
