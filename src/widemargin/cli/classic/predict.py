@@ -24,8 +24,7 @@ def _write_values(model: ClassicModel, X: Matrix, file: BinaryIO) -> Array:
 
 def _write_probabilities(model: ClassicModel, X: Matrix, file: BinaryIO) -> Array:
     chances = model.label_probabilities(X)
-    is_novelty = model.purpose == "novelty"
-    predictions = model.predict_labels(X) if is_novelty else model.labels[chances.argmax(axis=1)]
+    predictions = model.labels_beside(chances, X)
     write_lines(file, np.column_stack([predictions, chances]), digits=SHORT, is_trimmed=True)
     return predictions
 

@@ -1,6 +1,6 @@
 """The order in which LIBSVM and LIBLINEAR take classes, and the folds that they deal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -49,9 +49,15 @@ def classic_folds(y: Array, n_folds: int, is_stratified: bool) -> list[Indices]:
     return parts
 
 
-def held_out(folds: list[Indices], predict: Callable[[int, Indices, Indices], Array]) -> Floats:
-    """Pool what `predict(fold, training rows, test rows)` gives for each fold."""
-    result = np.empty(sum(map(len, folds)))
+def splits(folds: list[Indices]) -> Iterator[tuple[Indices, Indices]]:
+    """Yield each fold's training rows and test rows."""
     for fold, test in enumerate(folds):
-        result[test] = predict(fold, np.concatenate(folds[:fold] + folds[fold + 1 :]), test)
+        yield np.concatenate(folds[:fold] + folds[fold + 1 :]), test
+
+
+def held_out(folds: list[Indices], predict: Callable[[Indices, Indices], Array]) -> Floats:
+    """Pool what `predict(training rows, test rows)` gives for each fold."""
+    result = np.empty(sum(map(len, folds)))
+    for training, test in splits(folds):
+        result[test] = predict(training, test)
     return result

@@ -74,11 +74,11 @@ class SvmTraining:
     def cross_validate(self, X: Matrix, y: Array, n_folds: int) -> Floats:
         """Return each row's prediction by a model that has not seen it."""
 
-        def predict(_: int, training: Indices, test: Indices) -> Array:
-            model = self._bare_model(X[training], y[training])
-            if self.has_classes and model.has_probabilities:
-                return model.labels[model.label_probabilities(X[test]).argmax(axis=1)]
-            return model.predict_labels(X[test])
+        def predict(training: Indices, test: Indices) -> Array:
+            model, rows = self._bare_model(X[training], y[training]), X[test]
+            if model.has_probabilities:
+                return model.labels_beside(model.label_probabilities(rows), rows)
+            return model.predict_labels(rows)
 
         return held_out(classic_folds(y, n_folds, self.has_classes), predict)
 
