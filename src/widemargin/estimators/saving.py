@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
+from widemargin.estimators.imported import ImportedModel
 from widemargin.formats.atomic import PathLike
 from widemargin.formats.model_file import ModelFileError, newer, read_model, write_model
 from widemargin.formats.registry import SCIKIT_LEARN, UnknownKindError
@@ -43,6 +44,8 @@ def _class_named(name: str) -> Any:
     for module, names in SCIKIT_LEARN.items():
         if name in names:
             return getattr(importlib.import_module(module), name)
+    if name == ImportedModel.__name__:
+        return ImportedModel
     kind = getattr(widemargin, name) if name in widemargin.__all__ else None
     return kind if isinstance(kind, type) and issubclass(kind, BaseEstimator) else None
 

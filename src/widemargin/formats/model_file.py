@@ -12,6 +12,7 @@ import numpy as np
 
 from widemargin import __version__
 from widemargin.formats.atomic import PathLike, atomic_write
+from widemargin.formats.classic.loading import classic_program, read_classic
 from widemargin.formats.registry import UnknownKindError
 from widemargin.formats.values import Flattener, Saved, restored
 from widemargin.native.arrays import Array
@@ -61,6 +62,8 @@ def newer(path: PathLike, what: str) -> ModelFileError:
 
 def read_model(path: PathLike) -> ModelFile:
     if not is_model_file(path):
+        if program := classic_program(path):
+            return ModelFile(read_classic(path, program), 0, program)
         raise _foreign(path)
     try:
         with zipfile.ZipFile(path) as archive:

@@ -40,6 +40,21 @@ class ClassicModel:
         """Return the original's decision values, a column for each."""
         raise NotImplementedError
 
+    def _sorted_scores(self) -> tuple[Indices, Floats]:
+        """Return which of `scores` each of `class_scores` is, and with what sign."""
+        ranks = self.labels.argsort()
+        first, second = np.take(ranks, np.triu_indices(len(ranks), 1))
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        pairs = low * (2 * len(ranks) - low - 1) // 2 + high - low - 1
+        return pairs, np.where((first < second) == (len(ranks) > 2), 1.0, -1.0)
+
+    def class_scores(self, X: Matrix, n_jobs: int | None = None) -> Floats:
+        """Return the scores for the sorted classes; of two, the second has the positive ones."""
+        if len(self.labels) < 2:
+            return self.scores(X, n_jobs)
+        columns, signs = self._sorted_scores()
+        return self.scores(X, n_jobs)[:, columns] * signs
+
     def label_probabilities(self, X: Matrix, n_jobs: int | None = None) -> Floats:
         """Return a column for each of `labels` or, for novelty, for inliers and outliers."""
         raise NotImplementedError
@@ -58,6 +73,10 @@ class ClassicModel:
             return self.scores(X, n_jobs)[:, 0]
         winners = self._winners(X, n_jobs)
         return 1 - 2 * winners if self.purpose == "novelty" else self.labels[winners]
+
+    def labels_beside(self, probabilities: Floats, X: Matrix) -> Array:
+        """Return the labels that the original gives together with `label_probabilities`."""
+        return self.predict_labels(X)
 
     def predict(self, X: Matrix, n_jobs: int | None = None) -> Array:
         """Like `predict_labels`, with class numbers in place of labels."""

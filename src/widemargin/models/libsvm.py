@@ -13,7 +13,7 @@ from widemargin.models.classic import ClassicModel, Purpose
 from widemargin.models.expansion import Expansion
 from widemargin.models.kernel_model import KernelModel
 from widemargin.models.multiclass import logistic
-from widemargin.native.arrays import Floats, Indices
+from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.matrix import Matrix
 from widemargin.rows.used_columns import on_columns, used_columns
 
@@ -161,6 +161,12 @@ class LibsvmModel(ClassicModel):
             return np.zeros(X.shape[0], np.int64)
         return self._voter.predict(self._rows(X), n_jobs)
 
+    def labels_beside(self, probabilities: Floats, X: Matrix) -> Array:
+        if self.purpose == "classes":
+            return self.labels[probabilities.argmax(axis=1)]
+        return self.predict_labels(X)
+
+    @np.errstate(over="ignore")
     def _coupled(self, X: Matrix, n_jobs: int | None) -> Floats:
         assert self.prob_a is not None
         assert self.prob_b is not None

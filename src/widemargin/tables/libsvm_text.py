@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 # A path, "-" for standard input, or an open, buffered binary stream.
@@ -97,7 +97,7 @@ def _reads(source: Source) -> Iterator[bytes]:
             ) from None
 
 
-def text_pieces(source: Source, may_end_abruptly: bool = True) -> Iterator[bytes]:
+def text_pieces(source: Source, may_end_abruptly: bool = True) -> Generator[bytes, None, None]:
     """Yield a file's text, unpacked, in pieces that each end with a line break."""
     held: list[bytes | memoryview] = []
     for more in _reads(source):
