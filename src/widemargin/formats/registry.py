@@ -28,6 +28,7 @@ RECORDS = {
     "origin": "widemargin.tables.model.Origin",
     "polynomial-kernel": "widemargin.kernels.formulas.Polynomial",
     "precomputed-kernel": "widemargin.kernels.given.Precomputed",
+    "profile": "widemargin.tables.model.Profile",
     "scaling": "widemargin.rows.moments.Scaling",
     "schema": "widemargin.tables.schema.Schema",
     "sigmoid-kernel": "widemargin.kernels.formulas.Sigmoid",

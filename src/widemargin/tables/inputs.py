@@ -180,7 +180,7 @@ class Inputs:
 
     @classmethod
     def _of_matrix(cls, schema: Schema, X: Matrix) -> "Inputs":
-        if X.shape[1] != schema.width:
+        if X.shape[1] != schema.width and not schema.takes_any_width:
             raise ValueError(
                 f"X has {X.shape[1]} features, but the model is expecting {schema.width} "
                 "features as input."
@@ -226,7 +226,7 @@ class Inputs:
     def n_rows(self) -> int:
         return self.numbers.shape[0]
 
-    def take(self, rows: Indices) -> "Inputs":
+    def take(self, rows: Indices | list[int]) -> "Inputs":
         return replace(
             self,
             numbers=self.numbers[rows],

@@ -1,9 +1,13 @@
 """A fitted model together with the way from a table's columns to its features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from widemargin.native.arrays import Array, Floats
+import numpy as np
+
+from widemargin.models.kernel_model import KernelModel
+from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.tables.encoder import Encoder
 
 _MOST_LISTED = 100
@@ -15,9 +19,22 @@ class Origin:
 
     command: str
     data: str  # the file's name
-    n_rows: int
+    skipped_rows: Indices  # the numbers, from 1, of its rows that were not used
     encoding: str | None
     notes: list[str]
+
+    def row_numbers(self, places: Indices) -> Indices:
+        """Return the numbers in the file of some training rows."""
+        used_before = self.skipped_rows - 1 - np.arange(len(self.skipped_rows))
+        return places + 1 + used_before.searchsorted(places, "right")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What explanations need to know of the training rows."""
+
+    importance: Floats  # of each column that is used
+    average: Floats  # of each feature
 
 
 @dataclass(frozen=True)
@@ -29,15 +46,31 @@ class TableModel:
     fit: Any
     record: Any = None  # of how the model was chosen
     origin: Origin | None = None
-    importance: Floats | None = None  # of each column that is used, on the training rows
+    profile: Profile | None = None
+    warnings: tuple[str, ...] = ()  # about the columns
+
+    @property
+    def task(self) -> str:
+        if self.classes is not None:
+            return "classification"
+        purpose = getattr(self.fit.model, "purpose", None) or self.fit.model.task
+        return "novelty" if purpose == "novelty" else "regression"
+
+    @cached_property
+    def machine(self) -> Any:
+        """The model of the features. Its result for a row does not depend on the other rows."""
+        model = self.fit.model
+        if isinstance(model, KernelModel) and model.task == "regression":
+            return replace(model, score_size=0.0)  # which leaves no room for float32's errors
+        return model
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
         """Return the label or value of each row of a frame, an array or a sparse matrix."""
-        result = self.fit.model.predict(self.encoder.transform(X), n_jobs)
+        result = self.machine.predict(self.encoder.transform(X), n_jobs)
         return result if self.classes is None else self.classes.take(result)
 
     def probabilities(self, X: Any, n_jobs: int | None = None) -> Floats:
-        return self.fit.model.probabilities(self.encoder.transform(X), n_jobs)
+        return self.machine.probabilities(self.encoder.transform(X), n_jobs)
 
     def describe_columns(self) -> str:
         """Say what was done to each column; of very many, those treated alike share a line."""
@@ -51,4 +84,5 @@ class TableModel:
                 for done, names in alike.items()
             ]
         width = min(40, max(len(name) for name, _ in lines))
-        return "\n".join(["Columns", *(f"  {name:<{width}}  {done}" for name, done in lines)])
+        table = [f"  {name:<{width}}  {done}" for name, done in lines]
+        return "\n".join(["Columns", *table, *(f"Warning: {text}" for text in self.warnings)])

@@ -10,9 +10,8 @@ import polars as pl
 from widemargin.native.arrays import Floats
 from widemargin.tables.conventions import Habits, numbered
 from widemargin.tables.kinds import find_quantities
-from widemargin.tables.source import Expected, LibsvmSource, ReadOptions, open_source
+from widemargin.tables.source import DECIMAL_MARKS, Expected, LibsvmSource, ReadOptions, open_source
 
-DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 DATE_ORDERS = ("day-first", "month-first")
 _MOST_DENSE_CELLS = 2**28
 
@@ -37,8 +36,8 @@ def read_table(
     if decimal not in (None, *DECIMAL_MARKS) or dates not in (None, *DATE_ORDERS):
         raise ValueError(f"decimal must be one of {[*DECIMAL_MARKS]}, and dates of {DATE_ORDERS}.")
     markers = (missing,) if isinstance(missing, str) else tuple(missing)
-    mark, notes = DECIMAL_MARKS.get(decimal or ""), list[str]()
-    options = ReadOptions(sheet, header, delimiter, encoding, mark, dates, markers)
+    notes: list[str] = []
+    options = ReadOptions(sheet, header, delimiter, encoding, decimal, dates, markers)
     with open_source(path, options, Expected(), notes.append) as source:
         if isinstance(source, LibsvmSource):
             return _dense(source)

@@ -54,6 +54,7 @@ class Schema:
     habits: Habits = field(default_factory=Habits)
     is_sparse: bool = False
     first_index: int = 1  # of a LIBSVM file
+    takes_any_width: bool = False  # as the models of LIBSVM do
 
     @property
     def names(self) -> list[str] | None:
@@ -73,24 +74,26 @@ class Schema:
         return self.used[place].name if self.columns else numbered(place)
 
     def as_table(self) -> "Schema":
-        """Return the schema of a table that holds this matrix, after a column of labels."""
-        numbers = (Column(numbered(place), "number") for place in range(self.width))
-        return Schema(self.width, (Column("label", "target"), *numbers))
+        """Return the schema of a table that holds this matrix."""
+        return Schema(self.width, tuple(Column(numbered(at), "number") for at in range(self.width)))
 
     def locate(self, names: Sequence[str], has_names: bool) -> dict[str, str]:
         """Return, for each of our columns that another table has, its name there."""
         ours = [column.name for column in self.columns]
         if has_names:
             found = dict(zip(ours, match_names(ours, names), strict=True))
-            if self.has_names or all(found[column.name] for column in self.used):
+            if self.has_names or all(found[x.name] for x in self.columns if x.kind not in ROLES):
                 return {name: theirs for name, theirs in found.items() if theirs}
+            if not self.of_kind("target"):
+                target = evident_target(names)
+                names = [name for name in names if name != target]
         for absent in ((), ("target",), ROLES):
             ours = [column.name for column in self.columns if column.kind not in absent]
             if len(ours) == len(names):
                 return dict(zip(ours, names, strict=True))
         raise ValueError(
             f"X has {len(names)} features, but the model is expecting {self.width} features as "
-            "input, with or without the target. Without a header, columns go by their position."
+            "input. Where either table has no header, columns are matched by their position."
         )
 
 
@@ -102,6 +105,12 @@ class Overrides:
     categorical: Sequence[str | int] = ()
     text: Sequence[str | int] = ()
     numeric: Sequence[str | int] = ()
+
+
+def evident_target(names: Sequence[str]) -> str | None:
+    """Return the one column whose name says that it is the target."""
+    found = [name for name in names if name.lower() in ("target", "label", "class")]
+    return found[0] if len(found) == 1 else None
 
 
 def find_column(wanted: str | int, names: Sequence[str], option: str) -> str:

@@ -23,6 +23,7 @@ from widemargin.tables.kinds import Frame
 from widemargin.tables.libsvm_text import looks_like_libsvm, name_of, text_pieces
 
 MOST_COLUMNS = 200_000
+DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _BATCH_CELLS = 2**21
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PLAIN_NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
@@ -44,7 +45,12 @@ class ReadOptions:
 
     def habits(self, delimiter: str = "") -> Habits:
         markers = (*conventions.MISSING, *(text.strip().lower() for text in self.missing))
-        return Habits(delimiter, self.decimal, self.dates, markers)
+        return Habits(
+            delimiter,
+            DECIMAL_MARKS.get(self.decimal or ""),
+            self.dates,
+            tuple(dict.fromkeys(markers)),
+        )
 
 
 @dataclass(frozen=True)
@@ -154,10 +160,8 @@ def _laid_out(
     # A separator at the end of each line makes a column of nothing.
     rows = [row for row in head[start:] if len(row) == n_cells]
     header = head[start] if has_header else []
-    width = max(len(header), n_cells)
-    while (
-        width > 1 and expected.has_header and not any(any(r[width - 1 :]) for r in [header, *rows])
-    ):
+    width, is_sure = max(len(header), n_cells), expected.has_header or has_header or len(rows) > 20
+    while width > 1 and is_sure and not any(any(r[width - 1 :]) for r in [header, *rows]):
         width -= 1
     if len(header) < width and has_header:
         width = len(header)  # the rows that are longer are then named as faults
@@ -198,10 +202,11 @@ def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
 def _typed(
     frames: Iterator[pl.DataFrame], options: ReadOptions, note: Callable[[str], None]
 ) -> TableSource:
-    frames = map(_flattened, frames)
-    first = next(frames)
+    first = _flattened(next(frames))
     _check_width(first.width)
-    return TableSource(first.columns, options.habits(), lambda _: chain([first], frames), note)
+    # A later part of JSON Lines may lack a key.
+    rest = (pl.concat([first.clear(), _flattened(x)], how="diagonal_relaxed") for x in frames)
+    return TableSource(first.columns, options.habits(), lambda _: chain([first], rest), note)
 
 
 def _parquet_frames(stream: BinaryIO) -> Iterator[pl.DataFrame]:
