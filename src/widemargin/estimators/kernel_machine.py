@@ -9,9 +9,9 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.estimators.door import checked_rows, like, run_of, warn_of
-from widemargin.kernels.formulas import Linear
-from widemargin.kernels.given import count_rows
+from widemargin.estimators.door import like, restored_on_failure, run_of, warn_of
+from widemargin.estimators.kernel_rows import checked_kernel_rows
+from widemargin.kernels.numeric import Linear
 from widemargin.models.kernel_model import KernelModel
 from widemargin.native.arrays import read_only
 from widemargin.solvers.driver import Run
@@ -19,8 +19,10 @@ from widemargin.training.svm import SvmFit
 from widemargin.training.svm_settings import Machine, SvmSettings
 
 _SHARED_DOCS = """
-    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable, default="rbf"
-        A callable takes two collections of rows and returns their kernel matrix.
+    kernel : str, Kernel or callable, default="rbf"
+        "rbf", "linear", "poly", "sigmoid", "laplacian", "chi2", "intersection" or "precomputed";
+        any kernel of `widemargin.kernels`; or a function that takes two collections of rows and
+        returns their kernel matrix.
     degree : int, default=3
         Of the polynomial kernel.
     gamma : {"scale", "auto"} or float, default="scale"
@@ -85,15 +87,12 @@ class KernelMachine(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A weight of k counts as k copies of its row, and 0 leaves it out."""
         settings = SvmSettings.checked(self._machine, vars(self))
-        run, before = run_of(self), dict(vars(self))
-        try:
-            previous = before.get("_fit") if self.warm_start else None
+        previous = vars(self).get("_fit") if self.warm_start else None
+        run = run_of(self)
+        with restored_on_failure(self):
             X = self._checked_rows(X, fitting=True)
+            settings = settings.on_columns(getattr(self, "feature_names_in_", None))
             self._adopt(self._train(X, y, sample_weight, settings, run, previous))
-        except BaseException:
-            # A failed or interrupted fit leaves the earlier model whole.
-            self.__dict__ = before
-            raise
         warn_of(self._fit.cautions)
         return self
 
@@ -131,13 +130,7 @@ class KernelMachine(BaseEstimator):
         return like(self.support_vectors_, read_only(self._fit.model.expansion.hyperplanes[0]))
 
     def _checked_rows(self, X: Any, *, fitting: bool) -> Any:
-        if callable(self.kernel):
-            if count_rows(X) == 0:
-                raise ValueError("X has no rows.")
-            return X.tocsr() if sp.issparse(X) else X
-        if sp.issparse(X) and self.kernel == "precomputed":
-            raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray().")
-        return checked_rows(self, X, fitting=fitting)
+        return checked_kernel_rows(self, X, fitting=fitting)
 
     def _model_and_rows(self, X: Any) -> tuple[KernelModel, Any]:
         if not self.__sklearn_is_fitted__():

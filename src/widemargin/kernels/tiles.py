@@ -1,108 +1,162 @@
-"""Inner products of a few *target* rows with a panel of *source* rows, held in registers.
+"""The arguments of a few *target* rows with a panel of *source* rows, summed in registers.
 
 Sources are packed side by side, one to a lane. Targets are read where they lie, one value at a
-time, and broadcast. A tile's results go to a *strip*: `STRIP_ROWS` rows of `width` entries.
+time, and broadcast. Results go to a *strip*: up to `STRIP_ROWS` rows of `width` entries.
 """
+
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from widemargin.kernels.formulas import Term
+from widemargin.kernels.jobs import padded
 from widemargin.native import simd
-from widemargin.native.arrays import Array, Indices
-from widemargin.native.jit import inner
-from widemargin.rows.operand import Operand
+from widemargin.native.arrays import Array, Indices, scratch
+from widemargin.native.jit import inner, inner_method
+from widemargin.rows.operand import Operand, Side
 
 STRIP_ROWS = 6
+MOST_WIDTH = 512
+PANEL_BYTES = 400_000  # stays in a level-2 cache
 # Six rows of accumulators, the panel's row and a broadcast value must all fit in registers.
-DENSE_REGISTERS = 4 if simd.N_REGISTERS == 32 else 2
+_DENSE_REGISTERS = 4 if simd.N_REGISTERS == 32 else 2
 # A sparse row goes alone, so it needs more accumulators to hide the latency of its sums.
 SPARSE_REGISTERS = 8
 
 
-@inner
-def pack_dense(rows: Operand, sources: Indices, panels: Array) -> None:
-    """Write `panels[panel, feature, lane]`, filling spare lanes with the last source."""
-    lanes, depth = DENSE_REGISTERS * simd.lanes(panels), rows.n_features
-    for first in range(0, len(sources), lanes):
-        panel = panels[first * depth :]
-        for lane in range(0, lanes, 4):
-            last = len(sources) - 1
-            a = rows.values[sources[min(first + lane, last)] * depth :]
-            b = rows.values[sources[min(first + lane + 1, last)] * depth :]
-            c = rows.values[sources[min(first + lane + 2, last)] * depth :]
-            d = rows.values[sources[min(first + lane + 3, last)] * depth :]
-            for k in range(depth):
-                simd.store_four(panel, k * lanes + lane, (a[k], b[k], c[k], d[k]))
+class Shape(NamedTuple):
+    """How many rows some tiles take."""
+
+    width: int  # the most sources at once
+    step: int  # a strip's width is a multiple of this
+    # With no more targets than this, it is faster to pack those, and stream the sources past them.
+    most_turned: int = 0
+
+
+class Tiles(Protocol):
+    """One way to fill strips: a named tuple of one thread's working memory."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+    @inner_method
+    def pack(self, rows: Operand, sources: Indices) -> int:
+        """Take as many of the sources as fit, at least one, and return their number."""
+
+    @inner_method
+    def strip(
+        self, rows: Operand, targets: Indices, offsets: Array, strip: Array, width: int
+    ) -> None:
+        """Fill a strip against the packed sources, given their offsets."""
+
+
+def lanes_of(dtype: Any) -> int:
+    return simd.REGISTER_BYTES // np.dtype(dtype).itemsize
 
 
 @inner
-def dense_strip(
-    rows: Operand, targets: Indices, panels: Array, offsets: Array, strip: Array, width: int
+def _dense_tile(
+    term: Term, rows: Operand, targets: Indices, panel: Array, start: Any, strip: Array, width: int
 ) -> None:
-    """Fill the strip with arguments; rows past the last target repeat it."""
-    lanes, depth, last = DENSE_REGISTERS * simd.lanes(panels), rows.n_features, len(targets) - 1
+    """Fill as many columns as the vector `start` has; rows past the last target repeat it."""
+    lanes, depth, last = _DENSE_REGISTERS * simd.lanes(panel), rows.n_features, len(targets) - 1
     t0, t1, t2 = targets[0], targets[min(1, last)], targets[min(2, last)]
     t3, t4, t5 = targets[min(3, last)], targets[min(4, last)], targets[min(5, last)]
     x0, x1, x2 = rows.values[t0 * depth :], rows.values[t1 * depth :], rows.values[t2 * depth :]
     x3, x4, x5 = rows.values[t3 * depth :], rows.values[t4 * depth :], rows.values[t5 * depth :]
-    for first in range(0, width, lanes):
-        start = simd.load(offsets, first, DENSE_REGISTERS)
-        s0, s1, s2 = start + rows.offsets[t0], start + rows.offsets[t1], start + rows.offsets[t2]
-        s3, s4, s5 = start + rows.offsets[t3], start + rows.offsets[t4], start + rows.offsets[t5]
-        for k in range(depth):
-            column = simd.load(panels, first * depth + k * lanes, DENSE_REGISTERS)
-            s0 += column * x0[k]
-            s1 += column * x1[k]
-            s2 += column * x2[k]
-            s3 += column * x3[k]
-            s4 += column * x4[k]
-            s5 += column * x5[k]
-        simd.store(strip, first, s0)
-        simd.store(strip, first + width, s1)
-        simd.store(strip, first + 2 * width, s2)
-        simd.store(strip, first + 3 * width, s3)
-        simd.store(strip, first + 4 * width, s4)
-        simd.store(strip, first + 5 * width, s5)
+    s0, s1, s2 = start + rows.offsets[t0], start + rows.offsets[t1], start + rows.offsets[t2]
+    s3, s4, s5 = start + rows.offsets[t3], start + rows.offsets[t4], start + rows.offsets[t5]
+    for k in range(depth):
+        column = simd.load_like(panel, k * lanes, start)
+        s0 += term.of(column, x0[k])
+        s1 += term.of(column, x1[k])
+        s2 += term.of(column, x2[k])
+        s3 += term.of(column, x3[k])
+        s4 += term.of(column, x4[k])
+        s5 += term.of(column, x5[k])
+    simd.store(strip, 0, s0)
+    simd.store(strip, width, s1)
+    simd.store(strip, 2 * width, s2)
+    simd.store(strip, 3 * width, s3)
+    simd.store(strip, 4 * width, s4)
+    simd.store(strip, 5 * width, s5)
+
+
+class DenseTiles(NamedTuple):
+    term: Term
+    shape: Shape
+    panels: Array  # [panel, feature, lane]
+
+    @classmethod
+    def make(cls, term: Term, sources: Side) -> "DenseTiles":
+        dtype, depth = sources.dtype, sources.operand.n_features
+        lanes = _DENSE_REGISTERS * lanes_of(dtype)
+        n_panels = max(1, PANEL_BYTES // (depth * _DENSE_REGISTERS * simd.REGISTER_BYTES))
+        width = min(n_panels * lanes, MOST_WIDTH)
+        shape = Shape(width, lanes_of(dtype), depth // 3 if depth >= 48 else 0)
+        return cls(term, shape, scratch("panels", width * depth, dtype))
+
+    def pack(self, rows: Operand, sources: Indices) -> int:
+        lanes, depth = _DENSE_REGISTERS * simd.lanes(self.panels), rows.n_features
+        last = len(sources) - 1  # fills the spare lanes
+        for j in range(0, padded(len(sources), self.shape.step), 4):
+            panel = self.panels[j // lanes * lanes * depth + j % lanes :]
+            a = rows.values[sources[min(j, last)] * depth :]
+            b = rows.values[sources[min(j + 1, last)] * depth :]
+            c = rows.values[sources[min(j + 2, last)] * depth :]
+            d = rows.values[sources[min(j + 3, last)] * depth :]
+            for k in range(depth):
+                simd.store_four(panel, k * lanes, (a[k], b[k], c[k], d[k]))
+        return len(sources)
+
+    def strip(
+        self, rows: Operand, targets: Indices, offsets: Array, strip: Array, width: int
+    ) -> None:
+        lanes, depth = _DENSE_REGISTERS * simd.lanes(strip), rows.n_features
+        whole = width // lanes * lanes
+        for j in range(0, whole, lanes):
+            start = simd.load(offsets, j, _DENSE_REGISTERS)
+            _dense_tile(self.term, rows, targets, self.panels[j * depth :], start, strip[j:], width)
+        for j in range(whole, width, simd.lanes(strip)):
+            panel, narrow = self.panels[whole * depth + j - whole :], simd.load(offsets, j, 1)
+            _dense_tile(self.term, rows, targets, panel, narrow, strip[j:], width)
+
+
+class SparseTiles(NamedTuple):
+    """For sparse rows of so few features that the panel can hold them all."""
+
+    term: Term
+    shape: Shape
+    panel: Array  # [feature, lane]
+
+    @classmethod
+    def make(cls, term: Term, sources: Side) -> "SparseTiles":
+        width = SPARSE_REGISTERS * lanes_of(sources.dtype)
+        panel = scratch("panels", width * sources.operand.n_features, sources.dtype)
+        return cls(term, Shape(width, width), panel)
+
+    def pack(self, rows: Operand, sources: Indices) -> int:
+        panel, lanes = self.panel, SPARSE_REGISTERS * simd.lanes(self.panel)
+        for feature in range(rows.n_features):
+            simd.store(panel, feature * lanes, simd.filled(panel, 0, SPARSE_REGISTERS))
+        for lane in range(len(sources)):
+            for k in entries_of(rows, sources[lane]):
+                panel[np.uint64(rows.indices[k] * lanes + lane)] = rows.values[k]
+        return len(sources)
+
+    def strip(
+        self, rows: Operand, targets: Indices, offsets: Array, strip: Array, width: int
+    ) -> None:
+        lanes = SPARSE_REGISTERS * simd.lanes(strip)
+        for i in range(len(targets)):
+            total = simd.load(offsets, 0, SPARSE_REGISTERS) + rows.offsets[targets[i]]
+            for k in entries_of(rows, targets[i]):
+                column = simd.load(self.panel, rows.indices[k] * lanes, SPARSE_REGISTERS)
+                total += self.term.of(column, rows.values[k])
+            simd.store(strip, i * lanes, total)
 
 
 @inner
-def pack_sparse(rows: Operand, sources: Indices, panel: Array, slots: Array) -> int:
-    """Write `panel[slot, lane]` for the features that the sources use, and set their `slots`.
-
-    Slot 0 holds zeros, and stands for every other feature. Returns how many sources fitted.
-    """
-    lanes = SPARSE_REGISTERS * simd.lanes(panel)
-    zeros = simd.filled(panel, 0, SPARSE_REGISTERS)
-    simd.store(panel, 0, zeros)
-    used = lanes
-    for lane in range(len(sources)):
-        start, stop = rows.indptr[sources[lane]], rows.indptr[sources[lane] + 1]
-        if used + (stop - start) * lanes > len(panel):
-            return lane
-        for k in range(start, stop):
-            feature = rows.indices[k]
-            if slots[feature] == 0:
-                slots[feature] = used
-                simd.store(panel, used, zeros)
-                used += lanes
-            panel[slots[feature] + lane] = rows.values[k]
-    return len(sources)
-
-
-@inner
-def clear_slots(rows: Operand, sources: Indices, slots: Array) -> None:
-    for source in sources:
-        for k in range(rows.indptr[source], rows.indptr[source + 1]):
-            slots[rows.indices[k]] = 0
-
-
-@inner
-def sparse_strip(
-    rows: Operand, targets: Indices, panel: Array, slots: Array, offsets: Array, strip: Array
-) -> None:
-    width = SPARSE_REGISTERS * simd.lanes(panel)
-    for i in range(len(targets)):
-        target = targets[i]
-        total = simd.load(offsets, 0, SPARSE_REGISTERS) + rows.offsets[target]
-        for k in range(np.uint64(rows.indptr[target]), np.uint64(rows.indptr[target + 1])):
-            total += simd.load(panel, slots[rows.indices[k]], SPARSE_REGISTERS) * rows.values[k]
-        simd.store(strip, i * width, total)
+def entries_of(rows: Operand, row: int) -> range:
+    """Unsigned, so that indexing with them needs no test for a negative."""
+    return range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1]))

@@ -5,18 +5,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from widemargin.kernels.computed import ComputedGram, Side
-from widemargin.kernels.formulas import Kernel, Linear
+from widemargin.kernels.base import Kernel, Sources
+from widemargin.kernels.columns import take
 from widemargin.kernels.given import Precomputed, UserFunction
 from widemargin.kernels.jobs import Gram, Jobs
+from widemargin.kernels.numeric import Linear
 from widemargin.kernels.stored import StoredGram
 from widemargin.models.multiclass import pair_scores
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.matrix import Matrix, to_dense
 from widemargin.rows.moments import Scaling
-from widemargin.rows.operand import Frame, choose_frame
 
 
 @dataclass(frozen=True)
@@ -55,13 +54,9 @@ class Expansion:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
-    def _frame(self) -> Frame:
+    def _sources(self) -> Sources:
         assert isinstance(self.kernel, Kernel)
-        return choose_frame(self.vectors, self.scaling, self.kernel.of_distances)
-
-    @cached_property
-    def _sides(self) -> dict[type, Side]:
-        return {}
+        return self.kernel.prepare(self.vectors, self.scaling)
 
     @cached_property
     def _coef(self) -> Floats:
@@ -89,24 +84,29 @@ class Expansion:
     @cached_property
     def hyperplanes(self) -> tuple[Floats, Floats]:
         """Return the weights and intercepts of a linear kernel's scores, on unscaled rows."""
+        assert isinstance(self.kernel, Linear)
         weights = self._combine(self._coef, self.vectors)
+        columns = take(np.arange(self.n_features), self.kernel.columns)
+        uses = np.bincount(columns, minlength=self.n_features)
         if self.scaling is None:
-            return weights, self.intercept
+            return weights * uses, self.intercept
         totals = self._combine(self._coef, np.ones((len(self.support), 1)))
-        weights = (weights - totals * self.scaling.mean) / self.scaling.deviation**2
+        weights = (weights - totals * self.scaling.mean) * uses / self.scaling.deviation**2
         return weights, self.intercept - weights @ self.scaling.mean
 
     def row_nanoseconds(self) -> float:
         """Estimate a row's time in float32; 0 where float32 is not on offer."""
         if isinstance(self.kernel, Linear) or not isinstance(self.kernel, Kernel):
             return 0.0
-        return len(self.support) * self._frame.entry_nanoseconds
+        return len(self.support) * self._sources.entry_nanoseconds
 
-    def row_size(self) -> int:
-        """Count the numbers that are held for one row while it is scored."""
-        width = 0 if self.row_nanoseconds() and self._frame.is_sparse else self.n_features
-        if isinstance(self.kernel, Linear) or (width == 0 and not sp.issparse(self.vectors)):
-            width = min(self.n_features, 1000)
+    def row_size(self, X: Any) -> int:
+        """Count the numbers that are held for one row of `X` while it is scored."""
+        width = self.n_features
+        if isinstance(self.kernel, Kernel):
+            width = X.size // max(1, X.shape[0])  # of a sparse matrix, only what is stored
+        if isinstance(self.kernel, Kernel) and not isinstance(self.kernel, Linear):
+            width = max(width, self._sources.row_size)
         return width + 4 * len(self._group_sizes) * len(self.dual_coef)
 
     def gram(self, X: Any, dtype: type, n_jobs: int | None) -> Gram:
@@ -114,10 +114,7 @@ class Expansion:
         if not isinstance(self.kernel, Kernel):
             values = np.ascontiguousarray(self.kernel.matrix(X)[:, self.support].T)
             return StoredGram(values, np.zeros(len(values)), n_jobs)
-        if dtype not in self._sides:
-            self._sides[dtype] = Side.of(self.vectors, self._frame, dtype, n_jobs)
-        rows = Side.of(X, self._frame, dtype, n_jobs)
-        return ComputedGram(self.kernel, rows, self._sides[dtype], n_jobs)
+        return self.kernel.gram(self._sources, X, dtype, n_jobs)
 
     def errors(self, gram: Gram) -> Floats:
         """Estimate each score's greatest rounding error on that matrix."""

@@ -115,7 +115,7 @@ class KernelModel:
             raise ValueError(
                 f"X has {X.shape[1]} columns, but the model has {expansion.n_features}."
             )
-        step = max(1, _CHUNK_NUMBERS // expansion.row_size())
+        step = max(1, _CHUNK_NUMBERS // expansion.row_size(X))
         if n_rows <= step:
             return result_for(X)
         first = result_for(X[:step])

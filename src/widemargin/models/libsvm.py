@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.kernels.formulas import Gaussian, Linear, Polynomial, Sigmoid
 from widemargin.kernels.given import Precomputed
+from widemargin.kernels.numeric import Gaussian, Linear, Polynomial, Sigmoid
 from widemargin.models.classic import ClassicModel, Purpose
 from widemargin.models.expansion import Expansion
 from widemargin.models.kernel_model import KernelModel

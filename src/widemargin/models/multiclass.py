@@ -34,15 +34,16 @@ def pair_scores(class_sums: Floats, intercept: Floats, scores: Floats) -> None:
 
 
 @compiled
-def _tally(scores: Floats, votes: Floats, confidence: Floats) -> None:
+def _tally(scores: Floats, zero_wins: bool, votes: Floats, confidence: Floats) -> None:
     n_classes = votes.shape[1]
     for row in range(len(scores)):
         pair = 0
         for first in range(n_classes):
             for second in range(first + 1, n_classes):
                 score = scores[row, pair]
-                votes[row, first] += score > 0
-                votes[row, second] += score <= 0
+                wins = (score > 0) | (zero_wins & (score == 0))
+                votes[row, first] += wins
+                votes[row, second] += not wins
                 confidence[row, first] += score
                 confidence[row, second] -= score
                 pair += 1
@@ -51,7 +52,8 @@ def _tally(scores: Floats, votes: Floats, confidence: Floats) -> None:
 def count_votes(scores: Floats, n_classes: int, break_ties: bool) -> Floats:
     """Return each class's votes; `break_ties` adds its summed scores, squeezed to under 1/3."""
     votes, confidence = np.zeros((2, len(scores), n_classes))
-    _tally(scores, votes, confidence)
+    # As in scikit-learn, a score of exactly 0 goes to the first class only if ties are broken.
+    _tally(scores, break_ties, votes, confidence)
     return votes + confidence / (3 * (np.abs(confidence) + 1)) if break_ties else votes
 
 

@@ -66,6 +66,14 @@ def _source_digest(module_name: str) -> bytes:
     return digest.digest()
 
 
+def _modules_of(kinds: Any) -> Iterator[str]:
+    """Yield the modules of the named tuples among numba types: their methods may be compiled in."""
+    for kind in kinds:
+        if isinstance(kind, numba.types.BaseNamedTuple):
+            yield kind.instance_class.__module__
+            yield from _modules_of(kind.types)
+
+
 @functools.cache
 def _announce_compilation() -> None:
     if sys.stderr is not None and sys.stderr.isatty():
@@ -83,7 +91,8 @@ class CodeCache(NullCache):
         if folder is None:
             return None
         context = (signature, codegen.magic_tuple(), numba.__version__, sys.version)
-        digest = hashlib.sha256(_source_digest(self._function.__module__) + repr(context).encode())
+        modules = self._function.__module__, *_modules_of(signature)
+        digest = hashlib.sha256(b"".join(map(_source_digest, modules)) + repr(context).encode())
         return folder / f"{self._function.__name__}-{digest.hexdigest()[:32]}"
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:

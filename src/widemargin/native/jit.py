@@ -1,9 +1,11 @@
 """The ways in which functions are compiled."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from numba import njit
+from numba import njit, types
+from numba.extending import overload_method
 
 from widemargin.native.code_cache import CodeCache
 
@@ -32,3 +34,21 @@ def inner(function: Function) -> Function:
 def inner_sum(function: Function) -> Function:
     """Like `inner`, for a loop whose floating-point sum may be taken in any fixed order."""
     return njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=False, fastmath=_REORDERED_SUMS)(function)
+
+
+def inner_method(prototype: Function) -> Function:
+    """Mark a protocol's method, so that compiled code may call it on any named tuple that has it.
+
+    The tuple's own method is compiled like an `inner` function. Its caller is compiled once for
+    each class, and only when that class is used.
+    """
+
+    @functools.wraps(prototype)
+    def find(self: Any, *_: Any) -> Any:
+        return getattr(self.instance_class, prototype.__name__, None)
+
+    options = {**_OPTIONS, "_nrt": False}
+    overload_method(types.BaseNamedTuple, prototype.__name__, jit_options=options, strict=False)(
+        find
+    )
+    return prototype

@@ -188,16 +188,21 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, pointee: A
     return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
 
 
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    floats = signature.return_type.floats
+    return builder.load(_address(context, builder, signature, values, floats), align=1, typ=floats)
+
+
 @intrinsic(prefer_literal=True)
 def load(typing: Any, array: Any, offset: Any, registers: Any) -> Any:
     """Read `registers` registers from a contiguous array, with no check of its bounds."""
-    vector = _vector_of(array, registers.literal_value)
+    return _vector_of(array, registers.literal_value)(array, offset, registers), _load
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values, vector.floats)
-        return builder.load(address, align=1, typ=vector.floats)
 
-    return vector(array, offset, registers), generate
+@intrinsic
+def load_like(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Like `load`, for as many registers as `vector` has."""
+    return (vector(array, offset, vector), _load) if array.dtype == vector.dtype else None
 
 
 @intrinsic

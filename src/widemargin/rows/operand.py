@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import DTypeLike
 
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.jit import compiled, inner_sum
@@ -19,14 +18,13 @@ from widemargin.rows.moments import Scaling
 
 _SAMPLED_ROWS = 31
 # Time for one more feature in a kernel entry, in nanoseconds of float32 on one AVX-512 core.
-_DENSE_COST, _SPARSE_COST, _SPARSE_OVERHEAD = 0.008, 0.016, 0.08
+_DENSE_COST, _SPARSE_COST, _SPARSE_OVERHEAD = 0.008, 0.015, 0.08
 _FORMULA_COST = 0.1
-# A sparse panel of more features than this leaves the level-1 cache, and costs twice as much.
-_NARROW_FEATURES = 300
+_NO_INDPTR, _NO_INDICES = np.empty(0, np.int64), np.empty(0, np.uint32)
 
 
 class Operand(NamedTuple):
-    """Stored rows `x`; the kernel's argument for two of them is `x @ x' + offset + offset'`."""
+    """Stored rows. A pair's argument is the sum of a term over their features, and both offsets."""
 
     values: Array
     indptr: Indices  # empty when the rows are dense
@@ -35,23 +33,33 @@ class Operand(NamedTuple):
     n_features: int
 
 
+class Geometry(NamedTuple):
+    """What the argument is. For distances, it is minus half of one."""
+
+    of_distances: bool
+    # The term is a product, and a distance a sum of squares. Otherwise a value's term with itself
+    # is that value.
+    is_quadratic: bool = True
+    # Zero has a meaning, so the columns are never shifted.
+    of_histograms: bool = False
+
+
 @dataclass(frozen=True)
 class Frame:
-    """How a row is stored: as `(x - shift) * scale`.
+    """How a row is stored: as `(x - shift) * scale`."""
 
-    `origin` is where the point that inner products are taken from lies in those coordinates. It is
-    None for a kernel of distances, whose argument is minus half the squared distance.
-    """
-
+    geometry: Geometry
     shift: Floats
     scale: Floats
-    origin: Floats | None
+    # For inner products, where the point that they are taken from lies in those coordinates.
+    # Otherwise ones, so that a row's product with it is the row's sum.
+    origin: Floats
     shifted_columns: Indices
     is_sparse: bool
     entry_nanoseconds: float
 
 
-def choose_frame(X: Matrix, scaling: Scaling | None, of_distances: bool) -> Frame:
+def choose_frame(X: Matrix, scaling: Scaling | None, geometry: Geometry, term_cost: float) -> Frame:
     n_rows, n_features = X.shape
     sample = X[:: max(1, n_rows // _SAMPLED_ROWS)]
     n_sampled, shift = max(1, sample.shape[0]), np.zeros(n_features)
@@ -63,19 +71,19 @@ def choose_frame(X: Matrix, scaling: Scaling | None, of_distances: bool) -> Fram
         sample = sample[:, columns].toarray()
     else:
         columns, n_stored = slice(None), 0
-    if n_rows:
+    if n_rows and not geometry.of_histograms:
         shift[columns] = np.sort(sample, axis=0)[n_sampled // 2]
     n_stored += np.count_nonzero(sample != shift[columns])
-    dense_cost = _DENSE_COST * n_features
-    sparse_cost = _SPARSE_COST * n_stored / n_sampled * (1 if n_features <= _NARROW_FEATURES else 2)
+    dense_cost = _DENSE_COST * term_cost * n_features
+    sparse_cost = max(_SPARSE_COST, _DENSE_COST * term_cost) * float(n_stored / n_sampled)
     sparse_cost += _SPARSE_OVERHEAD
     scale = np.ones(n_features) if scaling is None else 1 / scaling.deviation
-    origin = None if of_distances else ((0 if scaling is None else scaling.mean) - shift) * scale
-    is_sparse, cost = (
-        bool(sparse_cost < dense_cost),
-        _FORMULA_COST + float(min(dense_cost, sparse_cost)),
-    )
-    return Frame(shift, scale, origin, shift.nonzero()[0], is_sparse, cost)
+    if geometry.is_quadratic and not geometry.of_distances:
+        origin = ((0 if scaling is None else scaling.mean) - shift) * scale
+    else:
+        origin = np.ones(n_features)
+    is_sparse, cost = sparse_cost < dense_cost, _FORMULA_COST + min(dense_cost, sparse_cost)
+    return Frame(geometry, shift, scale, origin, shift.nonzero()[0], is_sparse, cost)
 
 
 @inner_sum
@@ -114,7 +122,9 @@ def _store_sparse(
 ) -> None:
     values, indptr, indices = given
     shift, scale, origin = frame
-    count = 0
+    # Tiles skip zeros, which for a minimum is right only if nothing is negative. Negative values
+    # then get columns of their own; that leaves absolute distances as they were.
+    has_negative_columns, count = stored.n_features > len(shift), 0
     for i in range(sums.shape[1]):
         first = count
         if len(indptr) == 0:
@@ -136,34 +146,57 @@ def _store_sparse(
                 m += shifted == j
         square, along = 0.0, 0.0
         for k in range(first, count):
-            value = np.float64(stored.values[k])
+            value, column = np.float64(stored.values[k]), stored.indices[k]
+            if has_negative_columns and value < 0:
+                value = stored.values[k] = -value
+                stored.indices[k] += len(shift)
             square += value * value
-            along += value * origin[stored.indices[k]]
+            along += value * origin[column]
         stored.indptr[i + 1], sums[0, i], sums[1, i] = count, square, along
 
 
-def make_operand(
-    X: Matrix, frame: Frame, dtype: DTypeLike, n_jobs: int | None
-) -> tuple[Operand, Floats]:
-    """Return the stored rows, and their squared lengths."""
-    n_rows, n_features = X.shape
-    origin = frame.shift if frame.origin is None else frame.origin  # unused for distances
-    vectors = frame.shift, frame.scale, origin
-    sums = np.empty((2, n_rows))
-    squares, offsets = sums
-    if frame.is_sparse:
-        # The spare item takes the write that comes before a zero is skipped.
-        room = X.size + 1 + (n_rows * len(frame.shifted_columns) if sp.issparse(X) else 0)
-        values, indices = np.empty(room, dtype), np.empty(room, np.uint32)
-        operand = Operand(values, np.zeros(n_rows + 1, np.int64), indices, offsets, n_features)
-        _store_sparse(flat_parts(X), vectors, frame.shifted_columns, operand, sums)
-    else:
-        given, values = flat_parts(to_dense(X))[0], np.empty(n_rows * n_features, dtype)
-        operand = Operand(
-            values, np.empty(0, np.int64), np.empty(0, np.uint32), offsets, n_features
-        )
-        run_parts(
-            lambda *part: _store_dense(given, vectors, values, sums, *part), len(given) / 2, n_jobs
-        )
-    offsets[:] = -squares / 2 if frame.origin is None else np.square(origin).sum() / 2 - offsets
-    return operand, squares
+@dataclass(frozen=True)
+class Side:
+    """The rows on one side of a kernel matrix, in one precision."""
+
+    operand: Operand
+    sizes: Floats  # for each row, a bound on the sum of the sizes of its terms with itself
+    longest: int  # the most values that a row has
+    typical: int  # their mean number
+
+    @property
+    def dtype(self) -> type:
+        return self.operand.values.dtype.type
+
+    @classmethod
+    def of(cls, X: Matrix, frame: Frame, dtype: type, n_jobs: int | None) -> "Side":
+        (n_rows, n_features), geometry = X.shape, frame.geometry
+        vectors, sums = (frame.shift, frame.scale, frame.origin), np.empty((2, n_rows))
+        squares, offsets = sums
+        if frame.is_sparse:
+            # The spare item takes the write that comes before a zero is skipped.
+            room = X.size + 1 + (n_rows * len(frame.shifted_columns) if sp.issparse(X) else 0)
+            values, indices = np.empty(room, dtype), np.empty(room, np.uint32)
+            is_signed = not (geometry.is_quadratic or geometry.of_histograms)
+            indptr, n_stored = np.zeros(n_rows + 1, np.int64), n_features * (1 + is_signed)
+            operand = Operand(values, indptr, indices, offsets, n_stored)
+            _store_sparse(flat_parts(X), vectors, frame.shifted_columns, operand, sums)
+            longest = int((indptr[1:] - indptr[:-1]).max(initial=0))
+            typical = int(indptr[-1]) // max(1, n_rows)
+        else:
+            given, values = flat_parts(to_dense(X))[0], np.empty(n_rows * n_features, dtype)
+            operand = Operand(values, _NO_INDPTR, _NO_INDICES, offsets, n_features)
+            run_parts(
+                lambda *part: _store_dense(given, vectors, values, sums, *part),
+                len(given) / 2,
+                n_jobs,
+            )
+            longest = typical = n_features
+        if not geometry.is_quadratic:
+            offsets *= -0.5 * geometry.of_distances
+            return cls(operand, np.sqrt(longest * squares), longest, typical)
+        if geometry.of_distances:
+            np.multiply(squares, -0.5, out=offsets)
+        else:
+            np.subtract(np.square(frame.origin).sum() / 2, offsets, out=offsets)
+        return cls(operand, squares, longest, typical)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.kernels.formulas import Kernel, Linear
+from widemargin.kernels import Kernel, Linear
 from widemargin.models.kernel_model import KernelModel
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.matrix import Matrix, canonical, to_dense

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any, Literal
 
+from widemargin.kernels import numeric
+from widemargin.kernels.base import Kernel
+from widemargin.kernels.checks import KERNEL_RULE
 from widemargin.training.parameters import (
     COMMON_RULES,
-    COUNT,
     FLAG,
     NOT_NEGATIVE,
     POSITIVE,
@@ -24,11 +26,8 @@ _RULES = COMMON_RULES | {
     "C": number("a positive number (inf for a hard margin)", lambda value: value > 0),
     "nu": number("a number above 0 and at most 1", lambda value: 0 < value <= 1),
     "epsilon": NOT_NEGATIVE,
-    "kernel": one_of("linear", "poly", "rbf", "sigmoid", "precomputed")
-    | Rule(callable, "a function"),
-    "degree": COUNT,
-    "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
-    "coef0": number("a finite number", math.isfinite),
+    "kernel": KERNEL_RULE,
+    **numeric.RULES,
     "shrinking": FLAG,
     "probability": Rule((FLAG | one_of("deprecated")).accepts, FLAG.description),
     "cache_size": one_of("auto") | POSITIVE,
@@ -73,11 +72,42 @@ class SvmSettings:
                 "standardize=True needs a built-in kernel. With a precomputed or callable one, "
                 "scale the data before the kernel is computed."
             )
+        if settings.standardize and not settings.kernel_object().is_scalable:
+            raise ValueError(
+                f"standardize=True does not apply to kernel={settings.kernel!r}, which compares "
+                "histograms or strings as they are. Leave it False."
+            )
         return settings
 
     @property
     def has_given_kernel(self) -> bool:
-        return callable(self.kernel) or self.kernel == "precomputed"
+        if isinstance(self.kernel, str):
+            return self.kernel == "precomputed"
+        return not isinstance(self.kernel, Kernel)
+
+    def kernel_object(self) -> Kernel:
+        """Return the kernel, unless it is given; one that is named takes these settings."""
+        if isinstance(self.kernel, Kernel):
+            return self.kernel
+        kind = numeric.BY_NAME[self.kernel]
+        names = numeric.RULES.keys() & kind.__dataclass_fields__
+        return kind(**{name: getattr(self, name) for name in names})
+
+    @property
+    def has_gamma(self) -> bool:
+        return not self.has_given_kernel and self.kernel_object().has_gamma
+
+    def with_gamma(self, gamma: float) -> "SvmSettings":
+        """Set the kernel's gamma; in a combination, that of each part that leaves it unset."""
+        if isinstance(self.kernel, Kernel) and self.kernel.has_gamma:
+            return replace(self, gamma=gamma, kernel=self.kernel.with_params(gamma=gamma))
+        return replace(self, gamma=gamma)
+
+    def on_columns(self, names: Any) -> "SvmSettings":
+        """Replace the names of the kernel's columns by their positions among `names`."""
+        if not isinstance(self.kernel, Kernel):
+            return self
+        return replace(self, kernel=self.kernel.numbered(names))
 
     @property
     def wants_probabilities(self) -> bool:

@@ -35,7 +35,11 @@ class Trainer:
         self.settings, self.run = settings, run
         self._n_used = int(np.count_nonzero(weights))
         self._twins = None
-        if self._n_used > svm_problems.SMALL_JOB_ROWS and not settings.has_given_kernel:
+        if (
+            self._n_used > svm_problems.SMALL_JOB_ROWS
+            and not settings.has_given_kernel
+            and X.dtype != object
+        ):
             twins = first_twins(X)
             if np.count_nonzero(twins != np.arange(len(twins))) > len(twins) / 100:
                 self._twins = twins

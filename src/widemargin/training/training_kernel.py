@@ -1,49 +1,53 @@
 """The kernel of one fit: its parameters as learnt from the data, and its matrix on those rows."""
 
+import copy
 from typing import Any
 
 import numpy as np
 
-from widemargin.kernels.computed import ComputedGram, Side
-from widemargin.kernels.formulas import Gaussian, Kernel, Linear, Polynomial, Sigmoid
+from widemargin.kernels.base import Kernel, block_of
+from widemargin.kernels.checks import check_matrix, is_kernel_matrix
 from widemargin.kernels.given import Precomputed, UserFunction, count_rows
 from widemargin.kernels.jobs import Gram
+from widemargin.kernels.numeric import GammaKernel, Gaussian, NumericKernel
 from widemargin.kernels.stored import StoredGram
 from widemargin.models.expansion import Expansion
 from widemargin.native.arrays import Floats, Indices
-from widemargin.rows.moments import Moments, Scaling, column_moments
-from widemargin.rows.operand import choose_frame
+from widemargin.rows.moments import Moments, Scaling
 from widemargin.training.cautions import SCALING_ADVICE, Caution, swamping_column
 from widemargin.training.svm_settings import SvmSettings
 
+# For a kernel that may be indefinite: how many support vectors are tested, and how many others.
+_TESTED_ROWS = 100
 
-def _built_in_kernel(settings: SvmSettings, moments: Moments) -> Kernel:
-    gamma = settings.gamma
-    if isinstance(gamma, str):
-        variance = moments.overall_variance() if gamma == "scale" else 1.0
-        gamma = 1 / (len(moments.mean) * variance) if variance != 0 else 1.0
-    match settings.kernel:
-        case "linear":
-            return Linear()
-        case "poly":
-            return Polynomial(int(settings.degree), float(gamma), float(settings.coef0))
-        case "sigmoid":
-            return Sigmoid(float(gamma), float(settings.coef0))
-    return Gaussian(float(gamma))
+
+def _spread(rows: Indices) -> Indices:
+    return rows[:: len(rows) // (_TESTED_ROWS + 1) + 1]
+
+
+def learnt_kernel(
+    settings: SvmSettings, moments: Moments
+) -> tuple[Kernel, Scaling | None, list[Caution]]:
+    """Return the kernel with its gammas, and the scaling, for rows that have these moments."""
+    kernel = settings.kernel_object().fitted(moments, settings.gamma, settings.standardize)
+    if settings.standardize:
+        return kernel, moments.scaling(), []
+    is_plain_gaussian = isinstance(kernel, Gaussian) and kernel.columns is None
+    return kernel, None, swamping_column(moments) if is_plain_gaussian else []
 
 
 class TrainingKernel:
     kernel: Kernel | Precomputed | UserFunction
 
     def __init__(self, X: Any, weights: Floats, settings: SvmSettings, n_jobs: int | None) -> None:
-        self._X, self._n_jobs = X, n_jobs
+        self._X, self._weights, self._n_jobs = X, weights, n_jobs
         self._gram: Gram | None = None
         self.scaling: Scaling | None = None
         self.cautions: list[Caution] = []
         if settings.has_given_kernel:
             is_function = callable(settings.kernel)
             self.kernel = UserFunction(settings.kernel, X) if is_function else Precomputed()
-            matrix = self.kernel.matrix(X)
+            self._matrix = matrix = self.kernel.matrix(X)
             if matrix.shape[0] != matrix.shape[1]:
                 raise ValueError(
                     f"Precomputed matrix must be a square matrix, but X has shape {matrix.shape}. "
@@ -52,22 +56,37 @@ class TrainingKernel:
             sizes = np.sqrt(np.abs(matrix.diagonal(), dtype=np.float64))
             self._gram = StoredGram(matrix, 2.0**-51 * sizes * sizes.max(), n_jobs)
             return
-        moments = column_moments(X, weights)
-        if settings.standardize:
-            self.scaling, moments = moments.scaling(), moments.standardised()
-        self.kernel = _built_in_kernel(settings, moments)
-        if self.kernel.of_distances:
-            self.cautions = swamping_column(moments)
-        self._frame = choose_frame(X, self.scaling, self.kernel.of_distances)
+        self._moments = settings.kernel_object().moments(X, weights)
+        self.kernel, self.scaling, self.cautions = learnt_kernel(settings, self._moments)
+        self._sources = self.kernel.prepare(X, self.scaling)
+
+    @property
+    def natural_gamma(self) -> float | None:
+        """The gamma at which a typical pair's argument is about 1, for a kernel with one gamma."""
+        if not (isinstance(self.kernel, GammaKernel) and self.kernel.has_gamma):
+            return None
+        return self.kernel.natural_gamma(self._moments, self.scaling is not None)
+
+    def with_gamma(self, gamma: float) -> "TrainingKernel":
+        """Return this kernel at another gamma, on the same prepared rows."""
+        assert isinstance(self.kernel, GammaKernel)
+        other = copy.copy(self)
+        other.kernel, other._gram = self.kernel.with_params(gamma=gamma), None
+        return other
+
+    def argument_gram(self) -> Gram | None:
+        """Return the matrix that `kernel.formula()` turns into the kernel's, if there is one."""
+        if not isinstance(self.kernel, NumericKernel):
+            return None
+        return self.kernel.argument_gram(self._sources, self._n_jobs)
 
     def gram_in(self, dtype: type) -> Gram:
         """Return the kernel matrix in `dtype`, or in float64 if its values need that range."""
-        if not isinstance(self.kernel, Kernel) or (self._gram and self._gram.dtype is dtype):
-            assert self._gram is not None
-            return self._gram
-        self._gram = None  # frees the other precision first
-        side = Side.of(self._X, self._frame, dtype, self._n_jobs)
-        gram = ComputedGram(self.kernel, side, side, self._n_jobs)
+        gram = self._gram
+        if not isinstance(self.kernel, Kernel) or (gram and gram.dtype is dtype):
+            assert gram is not None
+            return gram
+        gram = self.kernel.gram(self._sources, None, dtype, self._n_jobs)
         if not gram.noise[0] < np.inf:
             if dtype is np.float32:
                 return self.gram_in(np.float64)
@@ -78,13 +97,34 @@ class TrainingKernel:
         self._gram = gram
         return gram
 
+    def _definiteness(self, support: Indices) -> list[Caution]:
+        """Test a sample. Support vectors are in it, as negative curvature draws a solver to it."""
+        rows = np.union1d(_spread(support), _spread(self._weights.nonzero()[0]))
+        if isinstance(self.kernel, Kernel):
+            gram = self.kernel.gram(self.kernel.prepare(self._X[rows], self.scaling), None)
+            matrix = block_of(gram, np.arange(len(rows)), np.arange(len(rows)))
+        else:
+            matrix = self._matrix[rows[:, None], rows]
+        if is_kernel_matrix(matrix) or (check := check_matrix(matrix)):
+            return []
+        advice = (
+            "The problem is not convex, so the fit may have ended at a local optimum. "
+            "Choose another kernel, or a landmark model, which takes any similarity."
+        )
+        return [Caution("data", f"{check} {advice}")]
+
     def expansion(
         self, support: Indices, dual_coef: Floats, intercept: Floats, class_sizes: Indices | None
     ) -> Expansion:
         """Return the scores with these coefficients; the matrix is given up to make room."""
+        if not (isinstance(self.kernel, Kernel) and self.kernel.is_definite):
+            self.cautions = self.cautions + self._definiteness(support)
         self._gram = None
+        vars(self).pop("_sources", None)
         if isinstance(self.kernel, Kernel):
-            vectors, n_features = self._X[support].astype(np.float64, copy=False), self._X.shape[1]
+            vectors, n_features = self._X[support], self._X.shape[1]
+            if not self.kernel.reads_text:
+                vectors = vectors.astype(np.float64, copy=False)
         else:
             vectors, n_features = np.empty((0, 0)), count_rows(self._X)
         return Expansion(

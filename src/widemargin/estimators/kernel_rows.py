@@ -1,0 +1,30 @@
+"""The rows that an estimator with a `kernel` takes, which depend on that kernel."""
+
+from typing import Any
+
+import scipy.sparse as sp
+from sklearn.utils.validation import validate_data
+
+from widemargin.estimators.door import checked_rows
+from widemargin.kernels.base import Kernel
+from widemargin.kernels.columns import as_table
+from widemargin.kernels.given import count_rows
+
+
+def checked_kernel_rows(estimator: Any, X: Any, *, fitting: bool) -> Any:
+    """Return a `Matrix`; for a kernel of text, a table of objects; for a function, `X` itself."""
+    kernel = estimator.kernel
+    if isinstance(kernel, Kernel):
+        if not kernel.reads_text:
+            return checked_rows(estimator, X, fitting=fitting)
+        table = as_table(X)
+        is_frame = hasattr(X, "columns")
+        validate_data(estimator, X if is_frame else table, reset=fitting, skip_check_array=True)
+        return table
+    if callable(kernel):
+        if count_rows(X) == 0:
+            raise ValueError("X has no rows.")
+        return X.tocsr() if sp.issparse(X) else X
+    if sp.issparse(X) and kernel == "precomputed":
+        raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray().")
+    return checked_rows(estimator, X, fitting=fitting)
