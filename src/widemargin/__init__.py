@@ -4,6 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from widemargin.estimators.auto import AutoClassifier as AutoClassifier
+    from widemargin.estimators.auto import AutoRegressor as AutoRegressor
     from widemargin.estimators.kernel_search import SVCCV as SVCCV
     from widemargin.estimators.kernel_search import SVRCV as SVRCV
     from widemargin.estimators.saving import load as load
@@ -27,6 +29,7 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, because scikit-learn and numba take a second to load.
 _EXPORTS = {
+    "estimators.auto": ["AutoClassifier", "AutoRegressor"],
     "estimators.kernel_search": ["SVCCV", "SVRCV"],
     "estimators.saving": ["load", "save"],
     "linear_model": [

@@ -14,7 +14,13 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from widemargin.estimators.door import checked_labels, checked_values, run_of, warn_of
+from widemargin.estimators.door import (
+    checked_labels,
+    checked_values,
+    restored_on_failure,
+    run_of,
+    warn_of,
+)
 from widemargin.estimators.kernel_machine import KernelMachine
 from widemargin.estimators.scorers import ScorerJudge, takes_weights
 from widemargin.estimators.svc import SVC
@@ -87,12 +93,9 @@ class _KernelSearch(KernelMachine):
         check_parameters(type(self).__name__, vars(self), _RULES)
         shared = {name: value for name, value in vars(self).items() if name != "epsilon"}
         settings = SvmSettings.checked(self._machine, shared)
-        run, before = run_of(self), dict(vars(self))
-        try:
+        run = run_of(self)
+        with restored_on_failure(self):
             cautions = self._search_and_fit(X, y, sample_weight, groups, settings, run)
-        except BaseException:
-            self.__dict__ = before
-            raise
         warn_of([*cautions, *self._fit.cautions])
         return self
 
@@ -148,7 +151,7 @@ class _KernelSearch(KernelMachine):
             costs = target.costs(target.weights, getattr(self, "class_weight", None))
             target = replace(target, weights=costs)
         if metric and is_ours:
-            tests = [fold.test for fold in folds]
+            tests = [[fold.test] for fold in folds]
             return MetricJudge(metric, target, tests, getattr(self, "break_ties", False)), []
         estimator = self._plain().set_params(max_time=None, verbose=False)
         scorer, cautions = check_scoring(estimator, name), []
@@ -173,11 +176,9 @@ class _KernelSearch(KernelMachine):
         """Return the rows of `cv_results_`: every point of given grids, tried in time or not."""
         found = {(trial.C, trial.gamma): trial for trial in trials}
         if space.Cs.is_open or space.gammas.is_open:
-            gamma, C = space.opening[len(space.opening) // 3]
-            points = list(found) or [(float(space.Cs.starting_near(C)[0]), gamma)]
-        else:
-            gammas = [0.0] if self.gammas is None else self.gammas
-            points = [(float(C), float(gamma)) for C in self.Cs for gamma in gammas]
+            return trials or [space.guess(n_folds)]
+        gammas = [0.0] if self.gammas is None else self.gammas
+        points = [(float(C), float(gamma)) for C in self.Cs for gamma in gammas]
         untried = np.full(n_folds, np.nan)
         return [found.get(point) or Trial(*point, untried, math.nan, True) for point in points]
 

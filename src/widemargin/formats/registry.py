@@ -9,6 +9,7 @@ from typing import Any
 
 # Frozen dataclasses and named tuples.
 RECORDS = {
+    "attempt": "widemargin.models.record.Attempt",
     "calibration": "widemargin.models.kernel_model.Calibration",
     "caution": "widemargin.training.cautions.Caution",
     "certificate": "widemargin.solvers.driver.Certificate",
@@ -34,6 +35,7 @@ RECORDS = {
     "precomputed-kernel": "widemargin.kernels.given.Precomputed",
     "product-kernel": "widemargin.kernels.combined.Product",
     "profile": "widemargin.tables.model.Profile",
+    "record": "widemargin.models.record.Record",
     "scaling": "widemargin.rows.moments.Scaling",
     "schema": "widemargin.tables.schema.Schema",
     "sigmoid-kernel": "widemargin.kernels.numeric.Sigmoid",

@@ -57,6 +57,8 @@ class Contests:
         numbers = np.flatnonzero(
             self.is_trained[self.first] & (against_rest | self.is_trained[self.second])
         )
+        if not len(numbers):
+            return
         sizes = self._sizes[self.first] + self._sizes[self.second]
         sizes = np.full(len(numbers), len(self._rows)) if against_rest else sizes[numbers]
         members = np.split(self.by_class, np.cumsum(self._sizes)[:-1])

@@ -16,6 +16,11 @@ class Target:
     values: Array
     classes: Array | None
     weights: Floats
+    groups: Array | None = None  # a group's rows are never on both sides of a split
+
+    def take(self, rows: Indices) -> "Target":
+        groups = None if self.groups is None else self.groups[rows]
+        return Target(self.values[rows], self.classes, self.weights[rows], groups)
 
     def weights_of(self, rows: Indices) -> Floats:
         """Return the weights of a fit on `rows` alone; a row that is listed twice counts twice."""

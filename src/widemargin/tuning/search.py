@@ -50,8 +50,8 @@ class Axis:
         return cls(np.unique(np.asarray(values, np.float64)), is_open=False)
 
     @classmethod
-    def around(cls, centre: float) -> "Axis":
-        return cls(centre * STEP ** np.arange(-_REACH, _REACH + 1), is_open=True)
+    def around(cls, centre: float, step: float = STEP) -> "Axis":
+        return cls(centre * step ** np.arange(-_REACH, _REACH + 1), is_open=True)
 
     def starting_near(self, value: float) -> Floats:
         return self.values[np.abs(np.log(self.values / value)).argmin() * self.is_open :]
@@ -80,6 +80,13 @@ class Space:
     Cs: Axis
     gammas: Axis
     opening: list[tuple[float, float]]  # the first paths: each one's gamma, and a C to start near
+
+    def guess(self, n_merits: int) -> Trial:
+        """Return a likely point, untried, for when there is no time to try any."""
+        gamma, C = self.opening[len(self.opening) * 2 // 5]
+        Cs = self.Cs.values
+        C = float(Cs[np.abs(np.log(Cs / C)).argmin()])
+        return Trial(C, gamma, np.full(n_merits, np.nan), np.nan, True)
 
 
 def _is_past_its_peak(trials: list[Trial]) -> bool:
@@ -134,6 +141,8 @@ def _widening(space: Space, trials: list[Trial]) -> list[tuple[float, Floats]]:
     C, gamma = best[0].C, best[0].gamma
     on_path = [trial.C for trial in trials if trial.gamma == gamma]
     tied = [trial.C for trial in best if trial.gamma == gamma]
+    if len(on_path) == 2:  # its first fit held for every larger C, which says nothing of smaller
+        tied = tied[:1]
     legs = [(gamma, Cs) for Cs in _beyond(space.Cs, tied, on_path)]
     for side in _beyond(space.gammas, [t.gamma for t in best], [t.gamma for t in trials]):
         # A narrower kernel needs less C.

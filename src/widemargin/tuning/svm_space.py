@@ -71,6 +71,9 @@ def natural_C(X: Any, target: Target, settings: SvmSettings) -> float:
     # The rows' mean squared distance from their centre, as the kernel sees them.
     spread = shares @ matrix.diagonal() - shares @ matrix @ shares
     unit = target.deviation() if target.classes is None else 1.0
+    # Weights multiply C. Small counts are left alone, to search just as their copies would.
+    typical_weight = target.weights[target.weights > 0].mean()
+    unit /= 1.0 if 1 / 8 < typical_weight < 8 else typical_weight
     # A power of 2 is easy to read, and hides the luck of the sample.
     return float(2 ** np.round(np.log2(unit / spread if spread > 1e-200 else unit)))
 
