@@ -33,6 +33,13 @@ class Saved:
     fit: Any = None
 
 
+def steps_of(saved: Saved) -> list[Saved]:
+    if saved.name != "Pipeline":
+        return [saved]
+    steps = [step for _, step in saved.parameters["steps"] if isinstance(step, Saved)]
+    return [inner for step in steps for inner in steps_of(step)]
+
+
 class UnsavableError(TypeError, ValueError):
     """A value is code, or of a class that a model file cannot hold."""
 

@@ -33,7 +33,7 @@ class Frame(NamedTuple):
 
 
 def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns")
+    return hasattr(type(X), "columns")
 
 
 def as_frame(X: Any) -> Frame:

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Callable, Collection
 from typing import Any, BinaryIO
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum
 
 from widemargin.tables.conventions import MOST_TITLE_LINES, fold_name, match_names
 
@@ -17,13 +17,29 @@ def _as_text(cell: Any) -> str:
     return str(cell).lower() if isinstance(cell, bool) else str(cell).strip()
 
 
+def _cells(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    """A cell that is merged over several rows stands in each of them."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument
+        return book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+    rows, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    for (first, column), (last, _) in sheet.merged_cell_ranges:
+        if 0 <= first - top < len(rows) and 0 <= column - left < len(rows[0]):
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+    return rows
+
+
 def _choose(
     book: CalamineWorkbook, names: list[str], expected: Collection[str], note: Callable[[str], None]
 ) -> str:
     """Return the one sheet that has the expected columns, or else the one that has a table."""
     wanted, marks = set(map(fold_name, expected)), {}
     for name in names:
-        rows = book.get_sheet_by_name(name).to_python(nrows=MOST_TITLE_LINES)
+        rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            nrows=MOST_TITLE_LINES
+        )
         cells = {fold_name(str(cell)) for row in rows for cell in row}
         n_rows = sum(len(row) - row.count("") > 1 for row in rows)
         marks[name] = min(n_rows, 2), len(wanted & cells), bool(rows)
@@ -52,7 +68,7 @@ def sheet_rows(
             name = match_names([str(sheet)], names)[0] or by_place.get(str(sheet), "")
             if not name:
                 raise ValueError(f"There is no sheet {sheet!r}. Give --sheet one of {names}.")
-        rows = book.get_sheet_by_name(name).to_python()
+        rows = _cells(book, name)
     except CalamineError as error:
         raise ValueError(
             f"This is not a workbook that can be read ({error}). If it is a zip of tables, "
