@@ -45,7 +45,7 @@ _EXPORTS = {
     "svm": ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"],
     "tables.reading": ["read_table"],
 }
-_SUBMODULES = ["kernels", "linear_model", "svm"]
+_SUBMODULES = ["kernels", "linear_model", "plot", "svm"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = [*_HOMES, *_SUBMODULES]
 

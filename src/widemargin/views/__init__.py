@@ -1,0 +1,1 @@
+"""What the plots, the report and the playground have in common, and the report itself."""

@@ -1,0 +1,126 @@
+"""A fitted classifier's regions and margins, as heights whose contours can be drawn."""
+
+import copy
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from widemargin.native.arrays import Array, Floats, Indices
+
+# A model with probabilities and no margin gets a line at this probability instead.
+SURE = 0.9
+# A row on the margin is only there to within the solver's tolerance.
+_ON_THE_MARGIN = 5e-3
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a classifier makes of some rows.
+
+    Attributes:
+        labels: The predicted classes' numbers.
+        lead: How far the winning class is ahead. It falls to 0 at a boundary.
+        clearance: For each class, the narrowest margin that the row would have as one of that
+            class. It is 1 on the margin, or where the class's probability is `SURE`.
+    """
+
+    labels: Indices
+    lead: Floats
+    clearance: Floats
+
+    def region(self, label: int) -> Floats:
+        """Return heights that are positive just where `label` is predicted."""
+        return np.where(self.labels == label, 1, -1) * np.maximum(self.lead, 1e-12)
+
+    def own_clearance(self, labels: Indices) -> Floats:
+        return self.clearance[np.arange(len(labels)), labels]
+
+    def violators(self, labels: Indices) -> Array:
+        """Return whether each row is inside its margin, or on the wrong side."""
+        return self.own_clearance(labels) < 1 - _ON_THE_MARGIN
+
+
+def _lead(scores: Floats) -> Floats:
+    ranked = np.sort(scores, axis=1)
+    return ranked[:, -1] - ranked[:, -2]
+
+
+def _against_each(scores: Floats, n_classes: int) -> Floats:
+    """Return each class's worst score among its one-vs-one contests."""
+    worst = np.full((n_classes, len(scores)), np.inf)
+    for pair, first, second in zip(scores.T, *np.triu_indices(n_classes, 1), strict=True):
+        np.minimum(worst[first], pair, out=worst[first])
+        np.minimum(worst[second], -pair, out=worst[second])
+    return worst.T
+
+
+def _against_all(scores: Floats) -> Floats:
+    """Return each class's worst one-vs-all margin: its own score, or minus a rival's."""
+    rivals = [np.delete(scores, label, axis=1).max(axis=1) for label in range(scores.shape[1])]
+    return np.minimum(scores, -np.column_stack(rivals))
+
+
+class Lens:
+    """Reads any fitted classifier, through the pipelines and searches around it."""
+
+    def __init__(self, estimator: Any) -> None:
+        self._steps = []
+        while isinstance(estimator := getattr(estimator, "best_estimator_", estimator), Pipeline):
+            self._steps += [estimator[:-1]] * (len(estimator) > 1)
+            estimator = estimator[-1]
+        if not hasattr(estimator, "classes_"):
+            raise ValueError(
+                f"A decision boundary needs a fitted classifier, but this "
+                f"{type(estimator).__name__} has no classes_. Call fit on a classifier first."
+            )
+        self.classifier, self.classes = estimator, np.asarray(estimator.classes_)
+        self._scorer, self._is_pairwise = estimator, False
+        if hasattr(estimator, "decision_function_shape"):
+            self._scorer = copy.copy(estimator)
+            self._scorer.decision_function_shape = "ovo"
+            self._is_pairwise = getattr(estimator, "multiclass", "ovo") == "ovo"
+
+    @property
+    def edge(self) -> Literal["margin", "probability"] | None:
+        """What a clearance of 1 means, if anything."""
+        classifier = self.classifier
+        if hasattr(classifier, "support_") or "hinge" in str(getattr(classifier, "loss", "")):
+            return "margin"
+        return "probability" if hasattr(classifier, "predict_proba") else None
+
+    def numbers(self, y: Any) -> Indices:
+        """Return each label's place among the classes."""
+        y = np.ravel(y)
+        is_known = np.isin(y, self.classes)
+        if not is_known.all():
+            raise ValueError(
+                f"y holds {y[~is_known].tolist()[0]!r}, which is not one of the model's classes, "
+                f"{self.classes.tolist()}."
+            )
+        order = self.classes.argsort()
+        return order[self.classes.searchsorted(y, sorter=order)]
+
+    def read(self, X: Any) -> Reading:
+        for step in self._steps:
+            X = step.transform(X)
+        labels = self.numbers(self.classifier.predict(X))
+        if self.edge == "probability":
+            shares = np.clip(self.classifier.predict_proba(X), 1e-100, 1 - 1e-15)
+            log_odds = np.log(shares / (1 - shares))
+            return Reading(labels, _lead(np.log(shares)), log_odds / math.log(SURE / (1 - SURE)))
+        scores = self._scorer.decision_function(X)
+        if scores.ndim == 1:
+            return Reading(labels, np.abs(scores), np.column_stack([-scores, scores]))
+        if self._is_pairwise:
+            clearance = _against_each(scores, len(self.classes))
+            return Reading(labels, np.abs(clearance.max(axis=1)), clearance)
+        return Reading(labels, _lead(scores), _against_all(scores))
+
+    def support(self, reading: Reading, labels: Indices) -> Array:
+        """Return whether each training row holds up the boundary."""
+        if getattr(self.classifier, "shape_fit_", (None,))[0] == len(labels):
+            return np.isin(np.arange(len(labels)), self.classifier.support_)
+        return reading.own_clearance(labels) <= 1 + _ON_THE_MARGIN
