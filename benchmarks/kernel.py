@@ -21,6 +21,7 @@ from benchmarks.timing import alone, best_time
 OPTIMUM_TOLERANCE = 1e-4
 PREDICTED_ROWS = 5000
 MOST_DENSE_COLUMNS = 2000
+SHORT_RACE_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -60,24 +61,22 @@ def measure(case, contender, folder):
     return result
 
 
-def peers(case, folder, with_scikit_learn):
+def accelerated_peers(case, folder):
     recipe, name, _ = CASES[case]
     X, _ = data.load(recipe, folder)
     can_densify = sp.issparse(X) and X.shape[1] <= MOST_DENSE_COLUMNS
-    accelerated = name != "OneClassSVM"
-    if with_scikit_learn(case) or not accelerated:
-        yield Contender("sklearn")
-    if accelerated:
+    if name != "OneClassSVM":
         for dtype, densify in product(["float32", "float64"], {False, can_densify}):
             yield Contender("sklearnex", dtype, densify)
 
 
-def race(case, folder, with_scikit_learn):
+def race(case, folder, every_peer):
     """Return our result, the fastest peer's at the optimum, and the least time to predict."""
     ours = alone(measure, case, Contender("widemargin"), folder)
-    results = [
-        alone(measure, case, peer, folder) for peer in peers(case, folder, with_scikit_learn)
-    ]
+    results = [alone(measure, case, peer, folder) for peer in accelerated_peers(case, folder)]
+    # scikit-learn wins only short races, and takes minutes over the others.
+    if every_peer or min((result.fit for result in results), default=0) < SHORT_RACE_SECONDS:
+        results.append(alone(measure, case, Contender("sklearn"), folder))
     best = min(result.objective for result in [ours, *results])
 
     def is_optimal(result):
@@ -95,12 +94,12 @@ def race(case, folder, with_scikit_learn):
     return ours, fastest(), min(result.predict for result in filter(is_optimal, results))
 
 
-def report(cases, folder, with_scikit_learn):
+def report(cases, folder, every_peer):
     print("\n| case | fit, s | fastest peer | its fit, s | ratio | predict, s | peer, s | ratio |")
     print("|---" * 8 + "|")
     ratios = []
     for case in cases:
-        ours, peer, peer_predict = race(case, folder, with_scikit_learn)
+        ours, peer, peer_predict = race(case, folder, every_peer)
         ratios.append((peer.fit / ours.fit, peer_predict / ours.predict))
         print(
             f"| {case} | {ours.fit:.3g} | {peer.contender} | {peer.fit:.3g} | {ratios[-1][0]:.1f} "
@@ -115,12 +114,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), metavar="CASE")
     parser.add_argument("--data", help="folder of .npz archives; without it, generated cases only")
+    parser.add_argument("--every-peer", action="store_true", help="scikit-learn on long cases too")
     options = parser.parse_args()
     for group in (TUNED, HELD_OUT):
         chosen = [case for case in group if case in options.cases]
         chosen = [case for case in chosen if data.is_available(CASES[case][0], options.data)]
         if chosen:
-            report(chosen, options.data, lambda case: True)
+            report(chosen, options.data, options.every_peer)
 
 
 if __name__ == "__main__":

@@ -62,7 +62,8 @@ def large_job(n_rows=500_000, n_features=20):
     fitted = time.perf_counter()
     model.predict(X)
     print(
-        f"{n_rows:,} x {n_features} ({X.nbytes / 1e6:.0f} MB, {len(model.support_):,} support vectors): "
+        f"{n_rows:,} x {n_features} ({X.nbytes / 1e6:.0f} MB, "
+        f"{len(model.support_):,} support vectors): "
         f"fit {fitted - start:.1f} s, predict {time.perf_counter() - fitted:.1f} s, "
         f"peak memory up by {peak_megabytes() - before:.0f} MB"
     )
