@@ -1,19 +1,40 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PEERS := .venv-peers
+# A folder of public data sets; without it, the benchmarks run their generated cases.
+DATA ?= $(wildcard ../shared/data)
 
-.PHONY: test lint
+.PHONY: demo test lint bench
 
-$(VENV)/.installed: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
-	touch $@
+demo: $(VENV)/.installed
+	mkdir -p build
+	$(BIN)/widemargin fit examples/breast_cancer_train.csv --target diagnosis -o build/demo.wm
+	$(BIN)/widemargin evaluate build/demo.wm examples/breast_cancer_test.csv
 
-test: $(VENV)/.installed
+test: $(VENV)/.tools
 	$(BIN)/pytest
 
-lint: $(VENV)/.installed
+lint: $(VENV)/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(PEERS)/.installed
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
+		$(PEERS)/bin/python -m benchmarks.kernel $(if $(DATA),--data $(DATA))
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.tools: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(PEERS)/.installed: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --editable . --requirement benchmarks/requirements.txt
+	touch $@
