@@ -1,9 +1,11 @@
 """Threads, limits, interruptions, and problems that would hang a simpler solver."""
 
+import gc
 import multiprocessing
 import signal
 import subprocess
 import sys
+import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -131,3 +133,21 @@ def test_indefinite_kernels_end():
         sigmoid = SVC(kernel="sigmoid", coef0=-2).fit(*noise(200, 5))
     np.testing.assert_allclose(model.dual_coef_, [[-1, 1]])
     assert np.isfinite(sigmoid.decision_function(noise(200, 5)[0])).all()
+
+
+def test_repeated_fits_keep_no_memory():
+    X, y = blobs(60, 4, 3)
+
+    def held_after(n_fits):
+        for _ in range(n_fits):
+            SVC().fit(X, y).predict(X)
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    held_after(1)
+    tracemalloc.start()
+    try:
+        before = held_after(100)
+        assert held_after(500) - before < 100_000  # the interpreter's own caches take some
+    finally:
+        tracemalloc.stop()
