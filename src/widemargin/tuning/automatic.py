@@ -15,6 +15,7 @@ from widemargin.rows.matrix import Matrix
 from widemargin.solvers.driver import Run
 from widemargin.tables.encoder import Encoder
 from widemargin.tables.inputs import Inputs
+from widemargin.tables.leaks import leaks
 from widemargin.tables.model import TableModel
 from widemargin.tuning import assessment, splitting
 from widemargin.tuning.assessment import Predicted
@@ -252,5 +253,6 @@ def choose_model(inputs: Inputs, target: Target, wishes: Wishes, run: Run) -> Ch
         wishes.seed,
         chooser.was_cut,
     )
-    model = TableModel(encoder, target.classes, fit, record)
+    warnings = leaks(inputs, target.values, is_quantity=target.classes is None)
+    model = TableModel(encoder, target.classes, fit, record, warnings=warnings)
     return Choice(model, replace(held_out, rows=used[held_out.rows]))
