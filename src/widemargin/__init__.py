@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from widemargin.estimators.auto import AutoRegressor as AutoRegressor
     from widemargin.estimators.kernel_search import SVCCV as SVCCV
     from widemargin.estimators.kernel_search import SVRCV as SVRCV
+    from widemargin.estimators.landmarks import LandmarkClassifier as LandmarkClassifier
+    from widemargin.estimators.landmarks import LandmarkFeatures as LandmarkFeatures
+    from widemargin.estimators.landmarks import LandmarkRegressor as LandmarkRegressor
     from widemargin.estimators.saving import load as load
     from widemargin.estimators.saving import save as save
     from widemargin.linear_model import ElasticNet as ElasticNet
@@ -31,6 +34,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "estimators.auto": ["AutoClassifier", "AutoRegressor"],
     "estimators.kernel_search": ["SVCCV", "SVRCV"],
+    "estimators.landmarks": ["LandmarkClassifier", "LandmarkFeatures", "LandmarkRegressor"],
     "estimators.saving": ["load", "save"],
     "linear_model": [
         "ElasticNet",

@@ -64,5 +64,4 @@ class LinearModel:
             return multiclass.logistic(scores * [-1, 1])
         if self.task == "one-vs-all":
             return multiclass.normalise_odds(scores, self.intercept > HOPELESS)
-        shares = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return shares / shares.sum(axis=1, keepdims=True)
+        return multiclass.softmax(scores)

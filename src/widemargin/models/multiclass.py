@@ -20,6 +20,11 @@ def logistic(log_odds: Floats) -> Floats:
     return np.exp(-np.logaddexp(0, -log_odds))
 
 
+def softmax(scores: Floats) -> Floats:
+    shares = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
 @compiled
 def pair_scores(class_sums: Floats, intercept: Floats, scores: Floats) -> None:
     """Add up each pair's two halves; `class_sums[c, row]` is class c's against each other class."""
@@ -82,9 +87,7 @@ def couple_pairs(wins: Floats, is_trained: Array) -> Floats:
 
 def normalise_odds(log_odds: Floats, is_trained: Array) -> Floats:
     """Return class probabilities from each class's log odds against all the others."""
-    logs = np.where(is_trained, -np.logaddexp(0, -log_odds), -np.inf)
-    shares = np.exp(logs - logs.max(axis=1, keepdims=True))
-    return shares / shares.sum(axis=1, keepdims=True)
+    return softmax(np.where(is_trained, -np.logaddexp(0, -log_odds), -np.inf))
 
 
 def labels_from(scores: Floats, task: Task, n_classes: int) -> Array:
