@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from widemargin.estimators.auto import AutoClassifier as AutoClassifier
     from widemargin.estimators.auto import AutoRegressor as AutoRegressor
+    from widemargin.estimators.exporting import export as export
     from widemargin.estimators.kernel_search import SVCCV as SVCCV
     from widemargin.estimators.kernel_search import SVRCV as SVRCV
     from widemargin.estimators.landmarks import LandmarkClassifier as LandmarkClassifier
@@ -33,6 +34,7 @@ __version__ = "0.1.0"
 # Names are imported on first use, because scikit-learn and numba take a second to load.
 _EXPORTS = {
     "estimators.auto": ["AutoClassifier", "AutoRegressor"],
+    "estimators.exporting": ["export"],
     "estimators.kernel_search": ["SVCCV", "SVRCV"],
     "estimators.landmarks": ["LandmarkClassifier", "LandmarkFeatures", "LandmarkRegressor"],
     "estimators.saving": ["load", "save"],

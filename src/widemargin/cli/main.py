@@ -12,7 +12,7 @@ import click
 from widemargin import __version__
 from widemargin.cli.console import note
 
-COMMANDS = ["fit", "predict", "evaluate", "explain", "inspect"]
+COMMANDS = ["fit", "predict", "evaluate", "explain", "inspect", "export"]
 
 
 class UserError(click.ClickException):

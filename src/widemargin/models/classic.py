@@ -40,7 +40,7 @@ class ClassicModel:
         """Return the original's decision values, a column for each."""
         raise NotImplementedError
 
-    def _sorted_scores(self) -> tuple[Indices, Floats]:
+    def sorted_scores(self) -> tuple[Indices, Floats]:
         """Return which of `scores` each of `class_scores` is, and with what sign."""
         ranks = self.labels.argsort()
         first, second = np.take(ranks, np.triu_indices(len(ranks), 1))
@@ -52,7 +52,7 @@ class ClassicModel:
         """Return the scores for the sorted classes; of two, the second has the positive ones."""
         if len(self.labels) < 2:
             return self.scores(X, n_jobs)
-        columns, signs = self._sorted_scores()
+        columns, signs = self.sorted_scores()
         return self.scores(X, n_jobs)[:, columns] * signs
 
     def label_probabilities(self, X: Matrix, n_jobs: int | None = None) -> Floats:

@@ -75,9 +75,9 @@ class LiblinearModel(ClassicModel):
             raise ValueError("The scores overflow. Check that X is in the training data's units.")
         return scores
 
-    def _sorted_scores(self) -> tuple[Indices, Floats]:
+    def sorted_scores(self) -> tuple[Indices, Floats]:
         is_by_class = len(self.labels) > 2
-        return (self.labels.argsort(), np.ones(1)) if is_by_class else super()._sorted_scores()
+        return (self.labels.argsort(), np.ones(1)) if is_by_class else super().sorted_scores()
 
     def _winners(self, X: Matrix, n_jobs: int | None) -> Indices:
         scores = self.scores(X)

@@ -12,7 +12,7 @@ from widemargin.kernels.numeric import Gaussian, Linear, Polynomial, Sigmoid
 from widemargin.models.classic import ClassicModel, Purpose
 from widemargin.models.expansion import Expansion
 from widemargin.models.kernel_model import KernelModel
-from widemargin.models.multiclass import logistic
+from widemargin.models.multiclass import LEAST_PROBABILITY, logistic
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.matrix import Matrix
 from widemargin.rows.used_columns import on_columns, used_columns
@@ -33,18 +33,12 @@ KERNEL_TYPES: dict[str, tuple[type, tuple[str, ...]]] = {
     "precomputed": (Precomputed, ()),
 }
 N_MARKS = 10
-LEAST_WIN = 1e-7
 
 _COUPLED_NUMBERS = 1_000_000
 
 
 def kernel_type_of(kernel: object) -> str:
-    for name, (kind, _) in KERNEL_TYPES.items():
-        if type(kernel) is kind:
-            return name
-    raise ValueError(
-        f"LIBSVM's format has no {type(kernel).__name__} kernel; it has {', '.join(KERNEL_TYPES)}."
-    )
+    return next(name for name, (kind, _) in KERNEL_TYPES.items() if type(kernel) is kind)
 
 
 def _couple(wins: Floats, n_classes: int) -> Floats:
@@ -171,7 +165,7 @@ class LibsvmModel(ClassicModel):
         assert self.prob_a is not None
         assert self.prob_b is not None
         wins = logistic(-(self.prob_a * self.scores(X, n_jobs) + self.prob_b))
-        wins = np.clip(wins, LEAST_WIN, 1 - LEAST_WIN)
+        wins = np.clip(wins, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
         return (
             np.hstack([wins, 1 - wins]) if wins.shape[1] == 1 else _couple(wins, len(self.labels))
         )

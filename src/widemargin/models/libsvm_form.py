@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from widemargin.kernels.given import Precomputed
 from widemargin.models.kernel_model import KernelModel
-from widemargin.models.libsvm import LibsvmModel, kernel_type_of
+from widemargin.models.libsvm import LibsvmModel
 from widemargin.native.arrays import Indices
 from widemargin.rows.matrix import Matrix
 
@@ -24,12 +24,6 @@ def libsvm_form(model: KernelModel, svm_type: str, labels: Indices, vectors: Mat
     Of two classes, the second comes first, so that the scores keep their sign.
     """
     expansion, curves = model.expansion, model.calibration
-    kernel_type_of(expansion.kernel)
-    if model.task == "one-vs-all":
-        raise ValueError(
-            "LIBSVM's format has a machine for each pair of classes, and this model has one for "
-            "each class against the rest. Fit it with multiclass='ovo'."
-        )
     coef, sizes = expansion.dual_coef, expansion.class_sizes
     if model.task == "binary":
         is_second = coef[0] < 0

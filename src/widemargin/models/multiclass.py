@@ -13,7 +13,7 @@ from widemargin.native.jit import compiled
 
 Task = Literal["binary", "one-vs-one", "one-vs-all", "regression", "novelty"]
 
-_LEAST_PROBABILITY = 1e-7
+LEAST_PROBABILITY = 1e-7
 
 
 def logistic(log_odds: Floats) -> Floats:
@@ -71,7 +71,7 @@ def couple_pairs(wins: Floats, is_trained: Array) -> Floats:
     """
     first, second = np.triu_indices(len(is_trained), 1)
     wins = wins[:, is_trained[first] & is_trained[second]]
-    wins = np.clip(wins, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    wins = np.clip(wins, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     size = int(is_trained.sum())
     first, second = np.triu_indices(size, 1)
     beats = np.zeros((len(wins), size, size))

@@ -24,7 +24,7 @@ MOST_LEVELS = 1000
 MOST_WORDS = 30_000
 MOST_PRODUCTS = 20_000
 _MOST_PRODUCT_CELLS = 2**29
-_DAY, _YEAR = 86400, 86400 * 365.2425
+DAY, YEAR = 86400, 86400 * 365.2425
 _WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
 _CALENDAR = ("season (cos)", "season (sin)", *_WEEKDAYS, "time of day (cos)", "time of day (sin)")
 
@@ -124,8 +124,8 @@ def _unit_range(values: Floats) -> Scaling:
 
 
 def _calendar(seconds: Floats, has_times: bool) -> Floats:
-    season, hour = 2 * np.pi * seconds / _YEAR, 2 * np.pi * seconds / _DAY
-    days = (seconds // _DAY % 7)[:, None] == np.arange(7)
+    season, hour = 2 * np.pi * seconds / YEAR, 2 * np.pi * seconds / DAY
+    days = (seconds // DAY % 7)[:, None] == np.arange(7)
     parts = [np.cos(season), np.sin(season), days] + [np.cos(hour), np.sin(hour)] * has_times
     return np.nan_to_num(np.column_stack(parts))
 
@@ -178,7 +178,7 @@ class Encoder:
             schema,
             _unit_range(numbers[weights > 0]) if non_negative else _scaling(numbers, weights),
             np.flatnonzero(np.isnan(numbers)[weights > 0].any(axis=0)).tolist(),
-            {at: bool((numbers[weights > 0, at] % _DAY > 0).any()) for at in dates},
+            {at: bool((numbers[weights > 0, at] % DAY > 0).any()) for at in dates},
             vocabularies=[
                 *(Levels.learn(column, weights) for column in inputs.categories),
                 *(Words.learn(column, weights) for column in inputs.texts),

@@ -201,12 +201,12 @@ class Inputs:
     ) -> "Inputs":
         parts = [values[column.name] for column in schema.of_kind("number", "date")]
         numbers = np.ascontiguousarray(np.array(parts).reshape(len(parts), len(rows)).T)
-
-        def markers(column: Column) -> list[str]:
-            return [text for text in habits.missing if not (column.keeps_na and text == "na")]
-
-        categories = [coded(columns[x.name], markers(x)) for x in schema.of_kind("category")]
-        texts = [_counted(columns[x.name], markers(x)) for x in schema.of_kind("text")]
+        categories = [
+            coded(columns[x.name], x.missing_markers(habits)) for x in schema.of_kind("category")
+        ]
+        texts = [
+            _counted(columns[x.name], x.missing_markers(habits)) for x in schema.of_kind("text")
+        ]
         return cls(schema, numbers, tuple(categories), tuple(texts))._checked(rows)
 
     def _checked(self, row_numbers: Any) -> "Inputs":

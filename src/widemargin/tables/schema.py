@@ -43,6 +43,9 @@ class Column:
     keeps_na: bool = False  # "NA" is a category beside the empty cell
     reason: str = ""  # for leaving it out
 
+    def missing_markers(self, habits: Habits) -> list[str]:
+        return [text for text in habits.missing if not (self.keeps_na and text == "na")]
+
 
 @dataclass(frozen=True)
 class Schema:

@@ -1,0 +1,1 @@
+"""Writing a fitted model for other programs: LIBSVM, LIBLINEAR and ONNX."""
