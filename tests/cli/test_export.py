@@ -8,8 +8,9 @@ import widemargin
 from tests.classic_programs import done, made_rows, theirs, write_rows
 
 
-@pytest.mark.parametrize("name", ["churn", "kernel"])
+@pytest.mark.parametrize("name", ["logistic", "svm"])
 def test_a_table_model_runs_in_onnx(run, churn, name):
+    run(f"fit customers.csv --target churned --drop remark --model {name} -C 1 -o {name}.wm")
     assert run.json(f"export {name}.wm -o model.onnx") == {"files": ["model.onnx"]}
     session, table = onnxruntime.InferenceSession("model.onnx"), widemargin.read_table("new.csv")
     feed = {}

@@ -11,6 +11,7 @@ from widemargin.kernels.numeric import Linear
 from widemargin.models.classic import ClassicModel
 from widemargin.models.expansion import Expansion
 from widemargin.models.kernel_model import Calibration, KernelModel
+from widemargin.models.landmark_model import LandmarkModel
 from widemargin.models.liblinear import LiblinearModel
 from widemargin.models.libsvm import LibsvmModel
 from widemargin.models.linear_model import HOPELESS, LinearModel
@@ -101,6 +102,9 @@ def _of_classic(model: ClassicModel) -> Machine:
 
 
 def _of_model(model: Any, name: str) -> Machine:
+    if isinstance(model, LandmarkModel) and model.is_logistic and model.calibration is None:
+        task = "binary" if model.task == "binary" else "softmax"
+        return replace(_uncalibrated(task, model.expansion, True), zero_is_positive=True)
     if isinstance(model, KernelModel):
         parts = model.task, model.expansion, model.calibration, model.is_trained
         return Machine(*parts, zero_is_positive=True)
