@@ -11,15 +11,26 @@ from hypothesis import strategies as st
 from joblib.parallel import ThreadingBackend
 from sklearn import model_selection as selection
 from sklearn import svm
+from sklearn.base import clone
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.metrics import fbeta_score, hinge_loss, make_scorer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler, minmax_scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import SVC, SVCCV, SVR, SVRCV
+from widemargin.kernels import (
+    ChiSquare,
+    Gaussian,
+    Intersection,
+    Laplacian,
+    Spectrum,
+    Subsequence,
+    WeightedDegree,
+)
+from widemargin.tuning.held_matrix import Arguments
 
 CS, GAMMAS = [10, 0.1, 1, 1000], [0.5, 0.02]  # out of order on purpose
 GRID = {"C": CS, "gamma": GAMMAS}
@@ -146,6 +157,80 @@ def test_a_given_kernel_scores_as_the_built_in_one(scoring):
         found = SVCCV(Cs=CS, kernel=kernel, scoring=scoring).fit(rows, y)
         np.testing.assert_allclose(found.cv_results_["mean_test_score"], wanted)
         assert list(found.best_params_) == ["C"]
+
+
+@pytest.mark.parametrize("options", [{}, {"standardize": True}, {"cache_size": 0.01}])
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "laplacian", "linear"])
+def test_distances_that_are_shared_between_gammas_change_no_score(kernel, options):
+    X, y = make_classification(70, 1500, n_informative=40, n_classes=3, random_state=0)
+    grid = {"C": [0.01, 3], "gamma": [1e-4, 1e-3]}
+    options = {"kernel": kernel, "coef0": 1, **options}
+    scoring = make_scorer(hinge_loss, response_method="decision_function")
+    ours = SVCCV(Cs=grid["C"], gammas=grid["gamma"], scoring=scoring, **options).fit(X, y)
+    plain = selection.GridSearchCV(SVC(**options), grid, scoring=scoring).fit(X, y)
+    scores = (each.cv_results_["mean_test_score"] for each in (ours, plain))
+    np.testing.assert_allclose(*scores, atol=1e-6)
+
+
+def test_distances_are_computed_once_for_a_whole_grid(monkeypatch):
+    calls, of = [], Arguments.of
+    monkeypatch.setattr(Arguments, "of", lambda *given: calls.append(1) or of(*given))
+    SVCCV(Cs=CS, gammas=[1e-4, 1e-3, 1e-2]).fit(*make_classification(60, 3000, random_state=0))
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("kernel", "name"),
+    [
+        ("chi2", "gamma"),
+        (Laplacian(), "gamma"),
+        (Gaussian(sigma=9.0, columns=["a", "c"]), "kernel__gamma"),
+        (Gaussian(columns=["a", "b"]) * Laplacian(gamma=0.3) + 0.5 * Intersection(), "gamma"),
+    ],
+)
+@pytest.mark.parametrize("scoring", [None, fewest_support_vectors])
+def test_a_grid_sets_the_gamma_of_any_kernel(kernel, name, scoring):
+    X, y = classes(80)
+    X = pd.DataFrame(minmax_scale(X), columns=list("abcde"))
+    ours = SVCCV(Cs=CS, gammas=GAMMAS, kernel=kernel, scoring=scoring).fit(X, y)
+    grid = {"C": CS, name: GAMMAS}
+    plain = selection.GridSearchCV(SVC(kernel=kernel), grid, scoring=scoring).fit(X, y)
+    scores = (each.cv_results_["mean_test_score"] for each in (ours, plain))
+    np.testing.assert_allclose(*scores, atol=1e-9)
+    again = clone(ours.best_estimator_).fit(X, y)
+    np.testing.assert_allclose(again.decision_function(X), plain.decision_function(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "is_searched"),
+    [
+        (Gaussian(), True),
+        (ChiSquare(), True),
+        (Gaussian() + Intersection(), True),
+        (Gaussian(sigma=0.5), False),
+        (Gaussian(sigma=0.5) + Laplacian(gamma=1.0), False),
+        (ChiSquare(additive=True), False),
+    ],
+)
+def test_the_default_search_keeps_a_width_that_the_kernel_was_given(kernel, is_searched):
+    X, y = classes(200)
+    X = minmax_scale(X)
+    search = SVCCV(kernel=kernel).fit(X, y)
+    assert ("gamma" in search.best_params_) == is_searched
+    plain = selection.cross_val_score(search.best_estimator_, X, y).mean()
+    assert search.best_score_ == pytest.approx(plain)
+    assert plain > 0.7
+
+
+@pytest.mark.parametrize("kernel", [Spectrum(3), Subsequence(3, 0.5), WeightedDegree(3)])
+@pytest.mark.parametrize("scoring", [None, "f1"])
+def test_strings_are_searched_as_their_matrix_is(kernel, scoring):
+    letters = np.random.default_rng(0).choice(list("acgt"), (70, 20))
+    letters[::2, 5:9] = list("tata")
+    X, y = ["".join(row) for row in letters], np.arange(70) % 2
+    ours = SVCCV(kernel=kernel, scoring=scoring).fit(X, y)
+    assert_same_search(ours, SVCCV(kernel="precomputed", scoring=scoring).fit(kernel(X), y))
+    assert ours.score(X, y) > 0.9
 
 
 def test_a_class_of_one_row_warns_and_keeps_its_column():

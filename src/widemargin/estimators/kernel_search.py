@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from inspect import cleandoc
 from numbers import Integral
 from textwrap import dedent
@@ -10,7 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
@@ -35,8 +36,8 @@ from widemargin.training.weights import row_weights
 from widemargin.tuning.folds import Fold, Target
 from widemargin.tuning.judging import MetricJudge
 from widemargin.tuning.metrics import SCORERS
-from widemargin.tuning.search import Judge, Space, Trial, best_of, search
-from widemargin.tuning.svm_space import has_gamma, svm_space, with_gamma
+from widemargin.tuning.search import NO_GAMMA, Judge, Space, Trial, best_of, search
+from widemargin.tuning.svm_space import at_gamma, svm_space
 
 # The rest of max_time is for the last fit.
 _SEARCH_SHARE = 0.75
@@ -85,6 +86,16 @@ _RULES = {
 }
 
 
+def _parameters_at(C: float, gamma: float) -> dict[str, float]:
+    return {"C": C} if gamma == NO_GAMMA else {"C": C, "gamma": gamma}
+
+
+def _moved_to(estimator: Any, C: float, gamma: float) -> Any:
+    """Return a copy of a plain estimator at a point of the search."""
+    kernel = at_gamma(SvmSettings("SVC", kernel=estimator.kernel), gamma).kernel
+    return clone(estimator).set_params(kernel=kernel, **_parameters_at(C, gamma))
+
+
 class _KernelSearch(KernelMachine):
     _tuned: ClassVar[Any]
 
@@ -103,6 +114,7 @@ class _KernelSearch(KernelMachine):
         self, given: Any, y: Any, sample_weight: Any, groups: Any, settings: SvmSettings, run: Run
     ) -> list[Caution]:
         X = self._checked_rows(given, fitting=True)
+        settings = settings.on_columns(getattr(self, "feature_names_in_", None))
         target, settings = self._target(y, row_weights(sample_weight, count_rows(X)), settings)
         y = target.values if target.classes is None else target.classes[target.values]
         folds = self._folds(X, y, groups)
@@ -114,7 +126,7 @@ class _KernelSearch(KernelMachine):
 
         if run.max_time is not None and was_cut:
             run = Run(run.n_jobs, (1 - _SEARCH_SHARE) * run.max_time, run.verbose)
-        settings = with_gamma(replace(settings, C=best.C), best.gamma)
+        settings = at_gamma(replace(settings, C=best.C), best.gamma)
         self._adopt(self._train(X, y, sample_weight, settings, run, None))
         return cautions + _cautions(trials, was_cut, self.max_time)
 
@@ -158,7 +170,7 @@ class _KernelSearch(KernelMachine):
         if is_weighted and not takes_weights(scorer):
             message = "The scorer takes no sample_weight, so every row counts once in the scores."
             is_weighted, cautions = False, [Caution("data", message)]
-        judge = ScorerJudge(scorer, estimator, self._parameters_at, X, target, folds, is_weighted)
+        judge = ScorerJudge(scorer, partial(_moved_to, estimator), X, target, folds, is_weighted)
         return judge, cautions
 
     def _plain(self) -> Any:
@@ -168,16 +180,12 @@ class _KernelSearch(KernelMachine):
             own["epsilon"] = self.epsilon_
         return plain.set_params(**{name: own[name] for name in plain.get_params() if name in own})
 
-    def _parameters_at(self, C: float, gamma: float) -> dict[str, float]:
-        is_searched = self.gammas is not None or has_gamma(SvmSettings("SVC", kernel=self.kernel))
-        return {"C": C, "gamma": gamma} if is_searched else {"C": C}
-
     def _listed(self, trials: list[Trial], space: Space, n_folds: int) -> list[Trial]:
         """Return the rows of `cv_results_`: every point of given grids, tried in time or not."""
         found = {(trial.C, trial.gamma): trial for trial in trials}
         if space.Cs.is_open or space.gammas.is_open:
             return trials or [space.guess(n_folds)]
-        gammas = [0.0] if self.gammas is None else self.gammas
+        gammas = [NO_GAMMA] if self.gammas is None else self.gammas
         points = [(float(C), float(gamma)) for C in self.Cs for gamma in gammas]
         untried = np.full(n_folds, np.nan)
         return [found.get(point) or Trial(*point, untried, math.nan, True) for point in points]
@@ -187,7 +195,7 @@ class _KernelSearch(KernelMachine):
         merits = np.ma.masked_invalid([trial.merits for trial in trials])
         means = np.array([trial.merit for trial in trials])
         best = best_of(trials)[0] if np.isfinite(means).any() else trials[len(trials) // 2]
-        params = [self._parameters_at(trial.C, trial.gamma) for trial in trials]
+        params = [_parameters_at(trial.C, trial.gamma) for trial in trials]
         self.n_splits_, self.C_ = merits.shape[1], best.C
         self.cv_results_ = {
             "mean_fit_time": np.array([trial.seconds for trial in trials]) / self.n_splits_,
@@ -207,7 +215,7 @@ class _KernelSearch(KernelMachine):
     def best_estimator_(self) -> Any:
         if not self.__sklearn_is_fitted__():
             raise AttributeError("best_estimator_ is only available after a fit.")
-        best = self._plain().set_params(**self.best_params_)
+        best = _moved_to(self._plain(), self.C_, self.best_params_.get("gamma", NO_GAMMA))
         learnt = ("classes_", "n_features_in_", "feature_names_in_")
         vars(best).update({name: vars(self)[name] for name in learnt if name in vars(self)})
         best._adopt(self._fit)

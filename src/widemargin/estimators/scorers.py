@@ -18,29 +18,28 @@ from widemargin.tuning.judging import Outputs
 
 @dataclass(frozen=True)
 class ScorerJudge:
-    """Calls `scorer(model, X, y)`, where each fold's model behaves as a fit of `estimator`."""
+    """Calls `scorer(model, X, y)`, where each fold's model behaves as a plain fit."""
 
     scorer: Any
-    estimator: Any
-    parameters_at: Any  # from C and gamma to the estimator's parameters
+    estimator_at: Any  # from C and gamma to an estimator
     X: Any
     target: Target
     folds: Sequence[Fold]
     is_weighted: bool
 
     def __call__(self, C: float, gamma: float, outputs: Iterable[Outputs]) -> Floats:
-        estimator = clone(self.estimator).set_params(**self.parameters_at(C, gamma))
+        estimator = self.estimator_at(C, gamma)
         merits = []
         for fold, output in zip(self.folds, outputs, strict=True):
-            X, y, weights = self.part(fold.test, fold)
+            X, y, weights = self.part(estimator, fold.test, fold)
             model = _FoldEstimator(self, estimator, fold, X, output)
             weighting = {"sample_weight": weights} if self.is_weighted else {}
             merits.append(float(self.scorer(model, X, y, **weighting)))
         return np.array(merits)
 
-    def part(self, rows: Indices, fold: Fold) -> tuple[Any, Array, Floats]:
+    def part(self, estimator: Any, rows: Indices, fold: Fold) -> tuple[Any, Array, Floats]:
         X, target = _safe_indexing(self.X, rows), self.target
-        if self.estimator.kernel == "precomputed":
+        if estimator.kernel == "precomputed":
             X = np.asarray(X)[:, fold.train]
         y = target.values[rows]
         return X, y if target.classes is None else target.classes[y], target.weights[rows]
@@ -71,10 +70,10 @@ class _FoldEstimator:
     def _fitted(self) -> Any:
         judge, train = self._judge, self._fold.train
         if self._outputs.is_trained.all():
-            return clone(self._estimator).fit(*judge.part(train, self._fold))
+            return clone(self._estimator).fit(*judge.part(self._estimator, train, self._fold))
         # Rows of no weight keep the columns of the classes that the fold lacks.
         absent = np.flatnonzero(~self._outputs.is_trained[judge.target.values])
-        X, y, weights = judge.part(np.concatenate([train, absent]), self._fold)
+        X, y, weights = judge.part(self._estimator, np.concatenate([train, absent]), self._fold)
         weights[len(train) :] = 0
         return clone(self._estimator).fit(X, y, weights)
 

@@ -1,5 +1,6 @@
 """Solves subproblems of one fit, sharing the kernel matrix between them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ class Trainer:
         self._groups = np.zeros(len(weights), np.int64) if groups is None else groups
         self._grams: dict[type, Gram] = {}
         self.kernel = TrainingKernel(X, weights, settings, run.n_jobs)
+        # A search that holds the kernel's arguments puts its own reader of them here.
+        self.matrix_in: Callable[[type], Gram] = self.kernel.gram_in
         self.settings, self.run = settings, run
         self._n_used = int(np.count_nonzero(weights))
         self._twins = None
@@ -46,7 +49,7 @@ class Trainer:
 
     def gram_in(self, dtype: type) -> Gram:
         if dtype not in self._grams:
-            gram = self.kernel.gram_in(dtype)
+            gram = self.matrix_in(dtype)
             is_dear = gram.entry_nanoseconds > LEAST_CACHED_NANOSECONDS
             # Most of the work is done in the first precision that is asked for.
             if is_dear and not self._grams and self._n_used > svm_problems.SMALL_JOB_ROWS:

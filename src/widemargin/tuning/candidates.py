@@ -19,8 +19,8 @@ from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.training_kernel import TrainingKernel
 from widemargin.tuning.folds import Fold, Target
 from widemargin.tuning.linear_path import LinearPath, linear_targets, strength_of
-from widemargin.tuning.search import Axis, Path, Space
-from widemargin.tuning.svm_space import has_gamma, svm_space, with_gamma
+from widemargin.tuning.search import NO_GAMMA, Axis, Path, Space
+from widemargin.tuning.svm_space import at_gamma, has_open_gamma, svm_space
 from widemargin.tuning.wishes import Wishes
 
 # The width of a regression's tube, as a share of the target's standard deviation.
@@ -82,7 +82,7 @@ class Svm:
         return 1e-9 * n_rows**2 * (1 + 0.5 * self.entry_nanoseconds)
 
     def search_seconds(self, n_rows: float) -> float:
-        n_paths = 5 if self.wishes.gamma is None and has_gamma(self.settings) else 1
+        n_paths = 5 if self.wishes.gamma is None and has_open_gamma(self.settings) else 1
         return n_paths * (5 if self.wishes.C is None else 1) * self.fit_seconds(n_rows)
 
     def space(self, folds: Sequence[Fold], target: Target) -> Space:
@@ -92,12 +92,12 @@ class Svm:
     def parameters(self, C: float, gamma: float) -> dict[str, Any]:
         names = ["degree", "coef0"] * (self.settings.kernel == "poly")
         names += ["epsilon"] * (self.settings.machine == "SVR")
-        found = {"C": C, "gamma": gamma} if has_gamma(self.settings) else {"C": C}
+        found = {"C": C} if gamma == NO_GAMMA else {"C": C, "gamma": gamma}
         rest = {name: getattr(self.settings, name) for name in names}
         return {"kernel": self.settings.kernel} | found | rest
 
     def train(self, X: Matrix, target: Target, C: float, gamma: float, run: Run) -> svm.SvmFit:
-        settings = with_gamma(replace(self.settings, C=C), gamma)
+        settings = at_gamma(replace(self.settings, C=C), gamma)
         if target.classes is None:
             return svm.train_function(X, target.values, target.weights, settings, run)
         return svm.train_classifier(X, target.values, target.classes, target.weights, settings, run)
@@ -174,7 +174,7 @@ class Linear:
             Cs = Axis.around(2.0 ** round(np.log2(4 * unit / (spread or 1.0))))
         start = float(np.median(Cs.values)) / 16
         path_at = partial(_linear_path, folds, target, settings)
-        return Space(path_at, Cs, Axis.fixed([0.0]), [(0.0, start)])
+        return Space(path_at, Cs, Axis.fixed([NO_GAMMA]), [(NO_GAMMA, start)])
 
     def parameters(self, C: float, gamma: float) -> dict[str, Any]:
         settings, degree = self.settings, self.wishes.feature_degree

@@ -15,6 +15,8 @@ from widemargin.tuning.tasks import spread
 
 # An open axis goes by factors of STEP, to this many on each side of its centre.
 STEP, _REACH = 4.0, 12
+# On the axis of a model that has no gamma, or whose kernel keeps its own.
+NO_GAMMA = -1.0
 # A path is dropped after this many steps without a gain.
 _PATIENCE = 2
 # A gain below this share of the folds' spread is no gain.
@@ -74,7 +76,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Space:
-    """What to search. A model that has no gamma has only 0 on that axis."""
+    """What to search."""
 
     path_at: Callable[[float, Run], Path]
     Cs: Axis

@@ -6,27 +6,32 @@ solution at the last C, and one that had no multiplier at its bound is not solve
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from widemargin.kernels.cached import cache_bytes
+from widemargin.kernels.formulas import Formula
 from widemargin.kernels.jobs import Gram, Jobs
+from widemargin.kernels.numeric import NumericKernel
 from widemargin.models.multiclass import Task, pair_scores
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.threads import thread_count
 from widemargin.solvers.driver import Run
 from widemargin.training.contests import Contests
-from widemargin.training.svm_problems import Subproblems
+from widemargin.training.svm_problems import SMALL_JOB_ROWS, Subproblems
 from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.trainer import Trainer
 from widemargin.tuning.folds import Fold, Target
+from widemargin.tuning.held_matrix import ENTRY_NANOSECONDS, HeldGram, Shelf
 from widemargin.tuning.judging import Outputs
 
 # Bounds the solver's memory, at about 200 bytes a row.
 _BATCH_ROWS = 250_000
 # Past this many, a fold's kernel matrix is made anew for each C and not kept.
 _MOST_KEPT_MATRICES = 16
+_LEAST_HELD_NANOSECONDS = 1.5 * ENTRY_NANOSECONDS
 
 
 @dataclass(frozen=True)
@@ -151,6 +156,7 @@ class _SharedKernel:
         self, folds: Sequence[Fold], target: Target, settings: SvmSettings, run: Run
     ) -> None:
         self._folds, self._settings, self._run = folds, settings, run
+        self._groups = np.zeros(len(target.values), np.int64)
         self._models, self._weights = [], np.zeros(len(target.weights))
         for number, fold in enumerate(folds):
             weights = target.weights_of(fold.train)
@@ -161,16 +167,32 @@ class _SharedKernel:
                 )
             self._models.append(_FoldModel(target, costs, settings, number))
             np.maximum(self._weights, np.where(costs > 0, weights, 0), out=self._weights)
+        if (labels := self._models[0].labels) is not None:
+            self._groups = labels
         pieces = [piece for model in self._models for piece in model.pieces]
         filled = np.cumsum([len(piece.parts.rows) for piece in pieces]) // _BATCH_ROWS
         cuts = [0, *(np.flatnonzero(np.diff(filled)) + 1), len(pieces)]
         self.batches = [_Batch(pieces[a:b]) for a, b in pairwise(cuts) if a < b]
         self._trainer: Trainer | None = None
 
+    def hold_matrix(self, shelf: Shelf, number: int) -> None:
+        """Read the kernel from the matrix of that `number`, if its entries are dear."""
+        trainer = self._trainer_at(1.0)
+        kernel, n_jobs = trainer.kernel, self._run.n_jobs
+        is_small = len(self._groups) <= SMALL_JOB_ROWS
+        gram = kernel.gram_in(np.float64 if is_small else np.float32)
+        if gram.entry_nanoseconds < _LEAST_HELD_NANOSECONDS:
+            return
+        exact, formula = kernel.gram_in(np.float64), Formula()
+        if isinstance(kernel.kernel, NumericKernel):
+            formula = kernel.kernel.formula()
+        if arguments := shelf.get(number, kernel.argument_gram() or exact, self._groups, self._run):
+            trainer.matrix_in = partial(HeldGram, arguments, formula, exact.noise, n_jobs=n_jobs)
+
     def _trainer_at(self, C: float) -> Trainer:
         if self._trainer is None:
-            X, labels = self._folds[0].X, self._models[0].labels
-            self._trainer = Trainer(X, self._weights, self._settings, self._run, labels)
+            X = self._folds[0].X
+            self._trainer = Trainer(X, self._weights, self._settings, self._run, self._groups)
         self._trainer.settings = replace(self._settings, C=C)
         return self._trainer
 
@@ -193,15 +215,28 @@ class _SharedKernel:
 
 
 class SvmPath:
+    """`shelf`, if any, keeps matrices that are worth holding whole, for this path and others."""
+
     def __init__(
-        self, folds: Sequence[Fold], target: Target, settings: SvmSettings, run: Run
+        self,
+        folds: Sequence[Fold],
+        target: Target,
+        settings: SvmSettings,
+        shelf: Shelf | None,
+        run: Run,
     ) -> None:
         is_shared = not settings.standardize and all(fold.X is folds[0].X for fold in folds)
         groups = [folds] if is_shared else [[fold] for fold in folds]
         # Every thread may be on a path of its own.
         n_caches = thread_count(None) * (len(groups) if len(groups) <= _MOST_KEPT_MATRICES else 1)
-        settings = replace(settings, cache_size=cache_bytes(settings.cache_size) / n_caches / 1e6)
+        room, held = cache_bytes(settings.cache_size), 8 * len(groups) * len(target.values) ** 2
+        if held > room / 2 or len(groups) > _MOST_KEPT_MATRICES or settings.has_given_kernel:
+            shelf, held = None, 0
+        settings = replace(settings, cache_size=(room - held) / n_caches / 1e6)
         self._groups = [_SharedKernel(group, target, settings, run) for group in groups]
+        for number, group in enumerate(self._groups):
+            if shelf is not None:
+                group.hold_matrix(shelf, number)
 
     def _each_group(self) -> Iterator[_SharedKernel]:
         for group in self._groups:

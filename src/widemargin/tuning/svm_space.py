@@ -1,20 +1,20 @@
 """Where to look for a kernel machine's C and gamma, judging by the data."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
 
-from widemargin.kernels.jobs import ROW_PADDING, Jobs
+from widemargin.kernels.base import Kernel, block_of
 from widemargin.native.arrays import Floats
-from widemargin.rows.moments import column_moments
 from widemargin.solvers.driver import Run
 from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.training_kernel import TrainingKernel
 from widemargin.tuning.folds import Fold, Target
-from widemargin.tuning.search import STEP, Axis, Space
+from widemargin.tuning.held_matrix import Shelf
+from widemargin.tuning.search import NO_GAMMA, STEP, Axis, Space
 from widemargin.tuning.svm_path import SvmPath
 
 _SAMPLED_ROWS = 256
@@ -22,42 +22,58 @@ _SAMPLED_ROWS = 256
 _OPENING_STEPS = (1, 0, -1, -2)
 
 
-def has_gamma(settings: SvmSettings) -> bool:
-    return settings.kernel in ("rbf", "poly", "sigmoid")
+def _open_gammas(settings: SvmSettings) -> list[str]:
+    """Name the kernel's gammas that are the search's to set: those that the user left alone."""
+    if settings.has_given_kernel:
+        return []
+    kernel = settings.kernel_object()
+    if kernel.has_gamma:
+        own = vars(kernel)
+        is_set = own.get("sigma") or own["gamma"] not in (vars(type(kernel)())["gamma"], "scale")
+        return [] if is_set and isinstance(settings.kernel, Kernel) else ["gamma"]
+    given = kernel.get_params()
+    unset = [name for name, value in given.items() if name.endswith("__gamma") and value is None]
+    return [name for name in unset if given.get(name.removesuffix("gamma") + "sigma") is None]
 
 
-def with_gamma(settings: SvmSettings, gamma: float) -> SvmSettings:
-    return replace(settings, gamma=gamma)
+def has_open_gamma(settings: SvmSettings) -> bool:
+    return bool(_open_gammas(settings))
 
 
-def natural_gamma(X: Any, weights: Floats, settings: SvmSettings) -> float:
-    """Return the gamma that makes the kernel's argument about 1 for a typical pair of rows."""
-    moments = column_moments(X, weights)
-    if settings.standardize:
-        moments = moments.standardised()
-    size = moments.variance.sum()
-    if settings.kernel != "rbf":
-        size += np.square(moments.mean).sum()
-    return float(1 / size) if 0 < size < np.inf else 1.0
+def at_gamma(settings: SvmSettings, gamma: float) -> SvmSettings:
+    return settings if gamma == NO_GAMMA else settings.with_gamma(gamma)
 
 
-def _sample(X: Any, weights: Floats, settings: SvmSettings) -> tuple[Floats, Floats]:
-    """Return the kernel matrix of a few rows, and their shares of the weight."""
-    rows = weights.nonzero()[0]
-    rows = rows[:: -(-len(rows) // _SAMPLED_ROWS)]
-    size = len(rows)
-    matrix = np.empty((size, -(-size // ROW_PADDING) * ROW_PADDING))
-    gram = TrainingKernel(X, weights, settings, n_jobs=1).gram_in(np.float64)
-    gram.fill(Jobs(np.array([[0, size, 0, size, 0]]), rows, rows), matrix.reshape(-1))
-    return matrix[:, :size], weights[rows] / weights[rows].sum()
+class _Sample:
+    """A few of the rows, as the kernel sees them."""
+
+    def __init__(self, X: Any, weights: Floats, settings: SvmSettings) -> None:
+        rows = weights.nonzero()[0]
+        rows = rows[:: -(-len(rows) // _SAMPLED_ROWS)]
+        self.shares, self._settings = weights[rows] / weights[rows].sum(), settings
+        self._X, self._weights, self._rows = X, weights, rows
+        self._kernel = TrainingKernel(X, weights, settings, n_jobs=1)
+
+    def natural_gamma(self) -> float:
+        """Return the gamma that makes the kernel's argument about 1 for a typical pair of rows."""
+        fitted: Any = self._kernel.kernel
+        gammas = [fitted.get_params()[name] for name in _open_gammas(self._settings)]
+        return self._kernel.natural_gamma or geometric_mean(gammas)
+
+    def matrix(self, gamma: float) -> Floats:
+        kernel = self._kernel
+        if gamma != NO_GAMMA and self._settings.has_gamma:
+            kernel = kernel.with_gamma(gamma)
+        elif gamma != NO_GAMMA and has_open_gamma(self._settings):
+            kernel = TrainingKernel(self._X, self._weights, self._settings.with_gamma(gamma), 1)
+        return block_of(kernel.gram_in(np.float64), self._rows, self._rows)
 
 
-def _scouting_steps(X: Any, weights: Floats, settings: SvmSettings) -> range:
+def _scouting_steps(matrix: Floats, shares: Floats) -> range:
     """Return the steps to some far narrower kernels, in which a row still sees its neighbour.
 
     In few dimensions a fine pattern, such as a spiral, gives no hint of itself to a wide kernel.
     """
-    matrix, shares = _sample(X, weights, settings)
     nearest = np.where(matrix < 1 - 1e-9, matrix, 0).max(axis=1)
     typical = np.quantile(nearest, 0.5, weights=shares, method="inverted_cdf")
     if not (np.allclose(matrix.diagonal(), 1) and typical > 0):
@@ -65,9 +81,8 @@ def _scouting_steps(X: Any, weights: Floats, settings: SvmSettings) -> range:
     return range(3, min(int(-np.log(-2 * np.log(typical)) / np.log(STEP)), 7) + 1, 2)
 
 
-def natural_C(X: Any, target: Target, settings: SvmSettings) -> float:
+def _natural_C(matrix: Floats, shares: Floats, target: Target) -> float:
     """Return the C at which one row can move its own score by about the target's spread."""
-    matrix, shares = _sample(X, target.weights, settings)
     # The rows' mean squared distance from their centre, as the kernel sees them.
     spread = shares @ matrix.diagonal() - shares @ matrix @ shares
     unit = target.deviation() if target.classes is None else 1.0
@@ -79,9 +94,16 @@ def natural_C(X: Any, target: Target, settings: SvmSettings) -> float:
 
 
 def _path_at(
-    folds: Sequence[Fold], target: Target, settings: SvmSettings, gamma: float, run: Run
+    folds: Sequence[Fold],
+    target: Target,
+    settings: SvmSettings,
+    shelf: Shelf | None,
+    gamma: float,
+    run: Run,
 ) -> SvmPath:
-    return SvmPath(folds, target, with_gamma(settings, gamma), run)
+    if shelf and gamma != NO_GAMMA and not settings.has_gamma:
+        shelf = Shelf()  # no formula leads from a combination's matrix at one gamma to another's
+    return SvmPath(folds, target, at_gamma(settings, gamma), shelf, run)
 
 
 def svm_space(
@@ -92,20 +114,21 @@ def svm_space(
     gammas: Sequence[float] | None,
 ) -> Space:
     """Lay out the search; a grid that is None comes from the data."""
-    X = folds[0].X
-    if gammas is None and has_gamma(settings):
-        centre = natural_gamma(X, target.weights, settings)
-        scouts = _scouting_steps(X, target.weights, with_gamma(settings, centre))
+    sample = cache(partial(_Sample, folds[0].X, target.weights, settings))
+    if gammas is None and has_open_gamma(settings):
+        centre = sample().natural_gamma()
+        scouts = _scouting_steps(sample().matrix(centre), sample().shares)
         gamma_axis = Axis.around(centre)
         first = [centre * STEP**k for k in (*scouts, *_OPENING_STEPS)]
     else:
-        gamma_axis = Axis.fixed([0.0] if gammas is None else gammas)
+        gamma_axis = Axis.fixed([NO_GAMMA] if gammas is None else gammas)
         # Long paths go first, to keep the workers evenly loaded: those of the larger gammas.
         first = gamma_axis.values[::-1].tolist()
     if Cs is None:
-        starts = [natural_C(X, target, with_gamma(settings, gamma)) for gamma in first]
+        starts = [_natural_C(sample().matrix(gamma), sample().shares, target) for gamma in first]
         C_axis = Axis.around(starts[0])
     else:
         C_axis, starts = Axis.fixed(Cs), [1.0] * len(first)
-    path_at = partial(_path_at, folds, target, settings)
+    shelf = Shelf() if len(C_axis.values) * len(gamma_axis.values) > 1 else None
+    path_at = partial(_path_at, folds, target, settings, shelf)
     return Space(path_at, C_axis, gamma_axis, list(zip(first, starts, strict=True)))
