@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ import click
 
 from widemargin.cli import options
 from widemargin.cli.console import note, show, working
+from widemargin.native import clock
 
 if TYPE_CHECKING:
     from widemargin.tables.loading import Labelled
@@ -54,7 +54,7 @@ def fit(data: str, output: str, options: Any, as_json: bool, **given: Any) -> No
     DATA is CSV, TSV, Excel, Parquet, JSON Lines or LIBSVM data, or - for standard input.
     Whatever is not pinned by an option is chosen by cross-validation.
     """
-    started = time.monotonic()
+    started = clock.now()
     from widemargin.formats.atomic import check_output
     from widemargin.solvers.driver import Run
     from widemargin.tables.loading import Roles, training_rows

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from numba import njit, types
+from numba.core import event
 from numba.extending import overload_method
 
+from widemargin.native import clock
 from widemargin.native.code_cache import CodeCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -14,6 +16,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _REORDERED_SUMS = {"reassoc", "contract", "nsz"}
+
+
+class _ClockStopper(event.Listener):
+    def on_start(self, _: Any) -> None:
+        clock.stop()
+
+    def on_end(self, _: Any) -> None:
+        clock.resume()
+
+
+event.register("numba:compile", _ClockStopper())
 
 
 def compiled(function: Function) -> Function:

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from widemargin.native import clock
+
 Ending = Literal["optimal", "max_iter", "max_time", "precision", "stall", "no_margin"]
 
 
@@ -51,10 +53,10 @@ class Run:
     n_jobs: int | None = None
     max_time: float | None = None
     verbose: bool = False
-    started: float = field(default_factory=time.monotonic)
+    started: float = field(default_factory=clock.now)
 
     def is_out_of_time(self) -> bool:
-        return self.max_time is not None and time.monotonic() - self.started > self.max_time
+        return self.max_time is not None and clock.now() - self.started > self.max_time
 
 
 class Solver(Protocol):

@@ -1,6 +1,5 @@
 """Chooses a model, tunes it, scores it honestly and fits it: the engine of the automatic doors."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +9,7 @@ import numpy as np
 
 from widemargin.models.kernel_model import Calibration
 from widemargin.models.record import TITLES, Attempt, Record, shown
+from widemargin.native import clock
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.matrix import Matrix
 from widemargin.solvers.driver import Run
@@ -94,7 +94,7 @@ class _Chooser:
         """Return the run of a step between two shares of the time. A late one keeps its length."""
         if (seconds := self.run.max_time) is None:
             return self.run
-        began = max(self.run.started + start * seconds, time.monotonic())
+        began = max(self.run.started + start * seconds, clock.now())
         return replace(self.run, max_time=began - self.run.started + (end - start) * seconds)
 
     def search_metric(self) -> Metric:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from widemargin.native import clock
 from widemargin.native.threads import run_tasks, thread_count
 from widemargin.solvers.driver import Run
 
@@ -60,7 +61,7 @@ def _on_backend(
 
     deadline = None
     if run.max_time is not None:
-        deadline = time.time() + run.max_time - (time.monotonic() - run.started)
+        deadline = time.time() + run.max_time - (clock.now() - run.started)
     results = Parallel(run.n_jobs or -1)(delayed(_on_worker)(task, deadline) for task in tasks)
     for _ in results:
         tick()
