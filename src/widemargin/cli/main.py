@@ -1,6 +1,5 @@
 """The `widemargin` command. Each subcommand has a module, which imports the library only to run."""
 
-import gc
 import importlib
 import signal
 import sys
@@ -11,6 +10,7 @@ import click
 
 from widemargin import __version__
 from widemargin.cli.console import note
+from widemargin.cli.startup import hasten
 
 COMMANDS = ["fit", "predict", "evaluate", "explain", "inspect", "export"]
 
@@ -63,7 +63,7 @@ def widemargin() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(500_000)  # importing makes many objects and no garbage
+    hasten()
     # So that an unfinished output is removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -1,7 +1,6 @@
 """The entry points. Each reads its command line before it imports anything slow."""
 
 import contextlib
-import gc
 import importlib
 import os
 import sys
@@ -9,6 +8,7 @@ from collections.abc import Sequence
 
 from widemargin.cli.classic import usage
 from widemargin.cli.classic.flags import UsageError, parse_options
+from widemargin.cli.startup import hasten
 from widemargin.tables.libsvm_text import FormatError
 
 # A command's usage, and the module and function that do its work.
@@ -57,7 +57,7 @@ def run(command: str, words: Sequence[str]) -> int:
 
 
 def _exit_with(command: str) -> None:
-    gc.set_threshold(500_000)  # collecting during the imports would take a sixth of their time
+    hasten()
     status = run(command, sys.argv[1:])
     with contextlib.suppress(OSError):
         sys.stdout.flush()
