@@ -1,6 +1,7 @@
 """The landmark estimators: their optimum, and their place among scikit-learn's."""
 
 import pickle
+import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -115,6 +116,28 @@ def test_landmarks_that_are_all_but_dependent_do_no_harm(C):
     features = GAUSSIAN(X, model.landmarks_) @ (vectors[:, is_sound] / np.sqrt(values[is_sound]))
     best = LinearSVC(C=C, tol=1e-9).fit(features, y).certificate_.objective
     assert objective(model, X, y, GAUSSIAN) == pytest.approx(best, rel=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "logistic"])
+@pytest.mark.parametrize("n_rare", [0, 1])
+def test_many_rows_start_from_a_sample_unless_a_class_is_rare(loss, n_rare):
+    X, y = blobs(30_000)
+    y[1 : 1 + n_rare] = 2
+    model = LandmarkClassifier(loss=loss, n_landmarks=100, gamma=0.1).fit(X, y)
+    features = LandmarkFeatures(n_landmarks=100, gamma=0.1).fit_transform(X)
+    held = LinearSVC(loss=loss) if loss == "hinge" else widemargin.LogisticRegression()
+    best = held.fit(features, y).certificate_.objective
+    assert objective(model, X, y, GAUSSIAN) == pytest.approx(best, rel=1e-4)
+
+
+def test_the_features_of_many_rows_are_never_held():
+    X, y = blobs(100_000)
+    LandmarkClassifier(n_landmarks=500).fit(X[:5000], y[:5000])
+    tracemalloc.start()
+    LandmarkClassifier(n_landmarks=500).fit(X, y).predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100_000 * 500 * 8 / 4
 
 
 @pytest.mark.parametrize("n_features", [8, 100])

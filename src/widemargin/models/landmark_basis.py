@@ -1,5 +1,6 @@
 """Features that are similarities to landmarks, made a block of rows at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -80,8 +81,7 @@ class Basis:
     def _rough_whitener(self) -> Array:
         return np.asarray(self.whitener, np.float32)
 
-    def whiten(self, similarities: Array, out: Array) -> None:
-        """Fill `out` with the features."""
+    def _whiten(self, similarities: Array, out: Array) -> None:
         if self.whitener is None:
             out[:] = similarities
             return
@@ -101,15 +101,20 @@ class Basis:
     def features(self, X: Any, dtype: type, n_jobs: int | None) -> Array:
         """Return `[row, vector]`."""
         features: Array = np.empty((count_rows(X), self.size), dtype)
+        self.fill(features, lambda rows: self.similarities(take_rows(X, rows), dtype), n_jobs)
+        return features
+
+    def fill(
+        self, features: Array, similarities_of: Callable[[slice], Array], n_jobs: int | None
+    ) -> None:
         step = self.block_rows
 
         def fill(block: int) -> None:
             rows = slice(block * step, (block + 1) * step)
             with np.errstate(over="ignore", invalid="ignore"):
-                self.whiten(self.similarities(take_rows(X, rows), dtype), features[rows])
+                self._whiten(similarities_of(rows), features[rows])
                 if not np.isfinite(features[rows].sum()):
                     raise ValueError("The kernel overflows on X. Check X's units, or scale it.")
 
         with single_threaded_blas():
             run_tasks(fill, -(-len(features) // step), self.thread_count(n_jobs))
-        return features

@@ -5,18 +5,20 @@ whitened.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from widemargin.kernels.given import count_rows
-from widemargin.models.landmark_basis import Basis, take_rows
+from widemargin.models.landmark_basis import Basis
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.threads import run_tasks
 from widemargin.rows.design import MatrixDesign
 from widemargin.rows.gram import dense_nanoseconds
 from widemargin.solvers.linear.losses import CoupledTerms
 from widemargin.solvers.linear.risk import DesignRisk
+from widemargin.training.landmarks.precision import Precision
 from widemargin.training.landmarks.similarities import Block, Similarities
 
 _MOST_PARTS = 64
@@ -48,33 +50,25 @@ def sample_size(basis: Basis, dtype: type, product_nanoseconds: float) -> float:
     return max(_SAMPLED_FOR_A_FEATURE * basis.size, affordable)
 
 
-def feature_gram(X: Any, weights: Floats, basis: Basis, dtype: type, n_jobs: int | None) -> Floats:
-    """Return `Design.gram` of the features of `X`."""
-    dtype = np.float64 if basis.whitener is None else dtype  # similarities are too alike
-    step = max(_MOST_SAMPLED_VALUES // basis.size, basis.size)
-    total = np.zeros((basis.size + 1,) * 2)
-    for first in range(0, len(weights), step):
-        some = slice(first, first + step)
-        design = MatrixDesign(basis.features(take_rows(X, some), dtype, n_jobs), None, n_jobs)
-        total += design.gram(weights[some], None, dtype is np.float32)
-    return total
-
-
 class LandmarkDesign:
     def __init__(
-        self, X: Any, basis: Basis, dtype: type, cache_bytes: float, n_jobs: int | None
+        self, X: Any, basis: Basis, precision: Precision, cache_bytes: float, n_jobs: int | None
     ) -> None:
-        self.X, self.basis, self._dtype, self._n_jobs = X, basis, dtype, n_jobs
+        self.X, self.basis, self._rough_dtype, self._n_jobs = X, basis, precision.rough, n_jobs
         self.n_rows, self.n_features = count_rows(X), basis.size
-        self._similarities = Similarities(X, basis, dtype, cache_bytes, n_jobs)
-        self.product_nanoseconds = self._similarities.product_nanoseconds
-        self._n_sampled = sample_size(basis, dtype, self.product_nanoseconds)
+        self._exact = self._rough = Similarities(X, basis, precision.rough, cache_bytes, n_jobs)
+        if precision.exact is not precision.rough:
+            room = cache_bytes - self._rough.n_bytes
+            self._exact = Similarities(X, basis, precision.exact, room, n_jobs)
+        self.product_nanoseconds = self._rough.product_nanoseconds
+        self.n_sampled = sample_size(basis, precision.rough, self.product_nanoseconds)
 
     def _sum_blocks(
-        self, rows: Indices, n_outputs: int, work: Callable[[Block, Indices], Any]
+        self, rows: Indices, n_outputs: int, work: Callable[[Block, Indices], Any], rough: bool
     ) -> Any:
         """Add up the work on blocks of these rows, in an order that the threads do not affect."""
-        step = self.basis.block_rows * (4 if n_outputs == 1 and self._similarities.is_fused else 1)
+        similarities = self._rough if rough else self._exact
+        step = self.basis.block_rows * (2 if similarities.is_fused else 1)
         starts = range(0, len(rows), step)
         sums: list[Any] = [0.0] * min(len(starts), _MOST_PARTS)
 
@@ -82,7 +76,7 @@ class LandmarkDesign:
             with np.errstate(all="ignore"):
                 for first in starts[part :: len(sums)]:
                     some = rows[first : first + step]
-                    sums[part] += work(self._similarities.block(some, n_outputs), some)
+                    sums[part] += work(similarities.block(some, n_outputs), some)
 
         run_tasks(add, len(sums), self.basis.thread_count(self._n_jobs))
         return sum(sums)
@@ -91,7 +85,9 @@ class LandmarkDesign:
         on_landmarks = self.basis.whitened(coef[:, :-1], transposed=True)
         return lambda block: block.times(on_landmarks) + coef[:, -1:]
 
-    def sum_rows(self, is_used: Array, values_of: Callable[[Block, Indices], Floats]) -> Floats:
+    def sum_rows(
+        self, is_used: Array, values_of: Callable[[Block, Indices], Floats], rough: bool
+    ) -> Floats:
         """Return `transposed_times` of values that are zero where `is_used[output, row]` is not."""
 
         def add(block: Block, rows: Indices) -> Floats:
@@ -99,7 +95,7 @@ class LandmarkDesign:
             return np.column_stack([block.transposed_times(values), values.sum(axis=1)])
 
         sums = np.zeros((len(is_used), self.n_features + 1))
-        sums += self._sum_blocks(np.flatnonzero(is_used.any(axis=0)), len(is_used), add)
+        sums += self._sum_blocks(np.flatnonzero(is_used.any(axis=0)), len(is_used), add, rough)
         sums[:, :-1] = self.basis.whitened(sums[:, :-1])
         return sums
 
@@ -110,11 +106,11 @@ class LandmarkDesign:
             scores[:, rows[0] : rows[-1] + 1] = scores_of(block)
             return 0.0
 
-        self._sum_blocks(np.arange(self.n_rows), len(coef), score)
+        self._sum_blocks(np.arange(self.n_rows), len(coef), score, rough=False)
         return scores
 
     def transposed_times(self, values: Floats) -> Floats:
-        return self.sum_rows(values != 0, lambda _, rows: values.take(rows, axis=1))
+        return self.sum_rows(values != 0, lambda _, rows: values.take(rows, axis=1), rough=False)
 
     def squares(self, weights: Floats) -> Floats:
         return self.gram(weights).diagonal().copy()
@@ -122,11 +118,28 @@ class LandmarkDesign:
     def gram(self, weights: Floats, columns: Indices | None = None, rough: bool = False) -> Floats:
         """Return an estimate from a sample of the rows, which serves only as a preconditioner."""
         assert columns is None
-        rows, weights = weighted_sample(weights, self._n_sampled)
-        return feature_gram(take_rows(self.X, rows), weights, self.basis, self._dtype, self._n_jobs)
+        return self.gram_of(*weighted_sample(weights, self.n_sampled))
+
+    def gram_of(self, rows: Indices, weights: Floats) -> Floats:
+        size = self.n_features
+        # Plain similarities are too alike for float32 to tell their products apart.
+        dtype = np.float64 if self.basis.whitener is None else self._rough_dtype
+        step, total = max(_MOST_SAMPLED_VALUES // size, size), np.zeros((size + 1, size + 1))
+        for first in range(0, len(rows), step):
+            some = rows[first : first + step]
+            features: Array = np.empty((len(some), size), dtype)
+            self.basis.fill(features, partial(self._rough_entries, some), self._n_jobs)
+            design = MatrixDesign(features, None, self._n_jobs)
+            total += design.gram(weights[first : first + step], None, dtype is np.float32)
+        return total
+
+    def _rough_entries(self, rows: Indices, some: slice) -> Array:
+        return self._rough.entries(rows[some])
 
     def gram_nanoseconds(self, n_columns: int) -> float:
-        return min(self._n_sampled, self.n_rows) * gram_row_nanoseconds(self.basis, self._dtype)
+        return min(self.n_sampled, self.n_rows) * gram_row_nanoseconds(
+            self.basis, self._rough_dtype
+        )
 
 
 class LandmarkRisk(DesignRisk):
@@ -143,4 +156,4 @@ class LandmarkRisk(DesignRisk):
             moves -= np.einsum("ki,ki->i", terms.probabilities[:, rows], moves)
             return terms.shares[:, rows] * moves
 
-        return self.design.sum_rows(terms.curvatures > 0, curved)
+        return self.design.sum_rows(terms.curvatures > 0, curved, rough=True)

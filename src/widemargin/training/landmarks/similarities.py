@@ -12,9 +12,9 @@ from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.threads import run_tasks
 
 # Nanoseconds for a float32 entry: to read it from memory, and above which that beats computing it.
-_READ_COST, _DEAR_COST = 0.1, 0.45
+_READ_COST, _DEAR_COST = 0.15, 0.6
 # With more outputs than this, a stored block and a matrix product beat sums made on the fly.
-_MOST_FUSED_OUTPUTS = 4
+_MOST_FUSED_OUTPUTS = 16
 
 
 class Block(Protocol):
@@ -80,7 +80,7 @@ class Similarities:
                 kernel.prepare(X, expansion.scaling), expansion.vectors, dtype, 1
             )
             self._grams = expansion.gram(X, dtype, 1), backward
-        self.is_fused = self._grams is not None
+        self.is_fused, self.n_bytes = self._grams is not None, n_held * size * item
         self._held: Array = np.empty((n_held, size), dtype)
         step = basis.block_rows
 

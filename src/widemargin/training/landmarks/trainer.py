@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 
 from widemargin.kernels.cached import cache_bytes
 from widemargin.kernels.given import count_rows
+from widemargin.models.landmark_basis import take_rows
 from widemargin.models.landmark_model import LandmarkModel
 from widemargin.models.linear_model import HOPELESS, LinearModel
 from widemargin.native.arrays import Array, Floats, Indices
@@ -19,17 +20,21 @@ from widemargin.solvers.linear.problem import Problem
 from widemargin.training.cautions import Caution
 from widemargin.training.landmarks.choice import FeatureFit, Landmarks, fit_features
 from widemargin.training.landmarks.design import LandmarkDesign, LandmarkRisk
+from widemargin.training.landmarks.precision import Precision, Rounding
 from widemargin.training.landmarks.preconditioner import SampledInverse
 from widemargin.training.landmarks.settings import LandmarkSettings
 from widemargin.training.linear import LinearFit, LinearTrainer
 from widemargin.training.linear_targets import Target, Targets, class_targets, value_targets
 from widemargin.training.weights import row_weights
 
-# Up to this many multiply-adds of whitening, float64 costs too little to matter.
-_SMALL_JOB = 2e8
-# The share of the tolerance that float32's rounding may take.
-_ROUNDING_SHARE = 0.03
-_MOST_HELD_BYTES = 1e9
+# With few rows for each landmark, the features are held; with many, a sample gives the start.
+_FEW_FOR_A_LANDMARK, _MANY_FOR_A_LANDMARK, _MANY_FOR_A_CLASS = 8, 80, 400
+_SAMPLE_SHARE, _SAMPLE_TOL, _SAMPLE_ITERATIONS = 1 / 8, 1e-2, 8
+
+
+def is_sampled(numbers: Indices, share: float) -> Array:
+    """Choose a share of some row numbers, evenly, but in step with no pattern in the data."""
+    return numbers * 0.6180339887498949 % 1 < share
 
 
 @dataclass(frozen=True)
@@ -52,67 +57,72 @@ class _BlockwiseTrainer(LinearTrainer):
 
 
 class LandmarkTrainer:
-    """Fits of one data set and one basis, for any C.
-
-    Similarities are in float32 unless its rounding, which whitening magnifies, could matter.
-    """
+    """Fits of one data set and one basis, for any C."""
 
     def __init__(
         self, X: Any, targets: Targets, features: FeatureFit, settings: LandmarkSettings, run: Run
     ) -> None:
         self._X, self.targets, self.features = X, targets, features
         self.settings, self.run, self.basis = settings, run, features.basis
-        self._trainers: dict[type, LinearTrainer] = {}
-        self._noise = self._rough_noise()
+        self._trainers: dict[Precision, LinearTrainer] = {}
+        weight = float(targets.each[0].costs.sum())
+        self._rounding = Rounding(self.basis, self.n_rows, weight, settings.tol)
 
     @property
     def n_rows(self) -> int:
         return count_rows(self._X)
 
-    def _rough_noise(self) -> float:
-        """Return the likely error of a float32 similarity, or infinity if it is not to be used."""
-        expansion = self.basis.expansion
-        if self.basis.is_given or self.n_rows * self.basis.size**2 < _SMALL_JOB:
-            return np.inf
-        noise = expansion.gram(expansion.vectors, np.float32, 1).noise
-        # The kernels' own estimate is a bound for the largest entries, and several times the mean.
-        return float(np.sqrt(np.square(noise).mean())) / 4
-
-    def _linear_trainer(self, dtype: type) -> LinearTrainer:
-        basis, run, settings = self.basis, self.run, self.settings.linear
+    def _linear_trainer(self, precision: Precision) -> LinearTrainer:
+        basis, given = self.basis, (self.targets, self.settings.linear, self.run)
         room = cache_bytes(self.settings.cache_size)
-        n_bytes = self.n_rows * basis.size * np.dtype(dtype).itemsize
-        hold = n_bytes <= min(room, _MOST_HELD_BYTES) and self.n_rows <= 8 * basis.size
-        if hold:
-            return LinearTrainer(
-                basis.features(self._X, dtype, run.n_jobs), self.targets, settings, run
-            )
-        design = LandmarkDesign(self._X, basis, dtype, room, run.n_jobs)
-        return _BlockwiseTrainer(design, self.targets, settings, run)
+        n_bytes = self.n_rows * basis.size * np.dtype(precision.exact).itemsize
+        is_few = self.n_rows <= _FEW_FOR_A_LANDMARK * basis.size or self._rounding.is_small
+        if is_few and n_bytes <= room:
+            return LinearTrainer(basis.features(self._X, precision.exact, self.run.n_jobs), *given)
+        design = LandmarkDesign(self._X, basis, precision, room, self.run.n_jobs)
+        return _BlockwiseTrainer(design, *given)
 
-    def _solved(self, dtype: type, C: float, start: LinearModel | None) -> LinearFit:
-        if dtype not in self._trainers:
+    def _sampled(self, share: float, settings: LandmarkSettings, run: Run) -> "LandmarkTrainer":
+        """Return the trainer of a share of the rows."""
+        rows = np.flatnonzero(is_sampled(np.arange(self.n_rows), share))
+        each = [x._replace(values=x.values[rows], costs=x.costs[rows]) for x in self.targets.each]
+        targets = replace(self.targets, each=each, weights=self.targets.weights[rows])
+        return LandmarkTrainer(take_rows(self._X, rows), targets, self.features, settings, run)
+
+    def _rarest_count(self) -> int:
+        """Count the rows that have any weight; for classes, those of the rarest."""
+        counts = [
+            np.bincount((values[costs > 0] * (self.targets.task != "regression")).astype(int) + 1)
+            for _, values, costs, *_ in self.targets.each
+        ]
+        return min(int(each[each > 0].min()) for each in counts)
+
+    def _rough_start(self, C: float) -> LinearModel | None:
+        """Return the fit of a sample, if the rows are so many that it will be near."""
+        if self.n_rows < _MANY_FOR_A_LANDMARK * self.basis.size or self._rounding.is_small:
+            return None
+        if self._rarest_count() < _MANY_FOR_A_CLASS:
+            return None
+        settings = replace(self.settings, tol=_SAMPLE_TOL, max_iter=_SAMPLE_ITERATIONS)
+        sampled = self._sampled(_SAMPLE_SHARE, settings, replace(self.run, verbose=False))
+        return sampled._fit_features(C, None).model if sampled.targets.weights.any() else None
+
+    def _solved(self, precision: Precision, C: float, start: LinearModel | None) -> LinearFit:
+        if precision not in self._trainers:
             self._trainers.clear()  # makes room
-            self._trainers[dtype] = self._linear_trainer(dtype)
-        trainer = self._trainers[dtype]
+            self._trainers[precision] = self._linear_trainer(precision)
+        trainer = self._trainers[precision]
         trainer.settings = replace(trainer.settings, strength=C)
         return trainer.fit(start)
 
     def _fit_features(self, C: float, start: LinearModel | None) -> LinearFit:
-        allowed, whitener = _ROUNDING_SHARE * self.settings.tol, self.basis.whitener
-        cost = C * float(self.targets.each[0].costs.sum())
-        # Rounding is a random feature, of which the fit would make use.
-        gain = self.basis.size if whitener is None else float(np.vdot(whitener, whitener))
-        if not cost / self.n_rows * self._noise**2 * gain <= allowed:
-            return self._solved(np.float64, C, start)
-        fit = self._solved(np.float32, C, start)
-        # It is also an error in the scores, which grows with the landmarks' coefficients.
-        coef = self.basis.whitened(fit.model.coef, transposed=True)
-        harm = cost * self._noise**2 * float(np.vdot(coef, coef))
-        if harm <= allowed * fit.certificate.objective and fit.certificate.ending != "stall":
+        precision = self._rounding.precision(C)
+        fit = self._solved(precision, C, start or self._rough_start(C))
+        if precision.exact is np.float64 or self._rounding.is_harmless(C, fit):
             return fit
-        self._noise = np.inf
-        return fit if self.run.is_out_of_time() else self._solved(np.float64, C, fit.model)
+        if fit.certificate.ending in ("max_iter", "max_time"):
+            return fit
+        return self._solved(precision._replace(exact=np.float64), C, fit.model)
 
     def _start_from(self, earlier: LandmarkFit | None) -> LinearModel | None:
         """Return an earlier model as weights on the features, if it had the same landmarks."""
