@@ -12,7 +12,8 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from widemargin import AutoClassifier, AutoRegressor, read_table
+from widemargin import AutoClassifier, AutoRegressor, load, read_table, save
+from widemargin.kernels import Gaussian, Intersection, Spectrum
 from widemargin.tuning.wishes import MODELS
 
 # The plan follows max_time, but a busy machine must not cut a test's search short.
@@ -45,6 +46,27 @@ def test_a_few_telling_columns_among_many_get_a_sparse_linear_model():
     assert model.model_ in ("lasso", "elastic-net")
     assert model.score_ > 0.95
     assert "many features" in model.record_.reason
+
+
+@pytest.mark.parametrize("estimator", [AutoClassifier, AutoRegressor])
+def test_too_many_rows_for_the_time_get_landmarks(estimator, monkeypatch, tmp_path):
+    monkeypatch.setattr("widemargin.tuning.automatic._UNLIMITED_SECONDS", 0.1)
+    X, y = rings(6000)
+    model = estimator(**PATIENT).fit(X, y)
+    assert model.model_ == "landmarks"
+    assert "1,200 rows that were kept out" in model.record_.method
+    assert model.score_ > 0.9
+    save(model, tmp_path / "model.wm")
+    again = load(tmp_path / "model.wm")
+    assert (again.predict(X) == model.predict(X)).all()
+    assert again.summary() == model.summary()
+
+
+@pytest.mark.parametrize("kernel", ["chi2", "laplacian", Intersection() + Gaussian()])
+def test_any_kernel_of_numbers_may_be_pinned(kernel):
+    model = AutoClassifier(kernel=kernel, **PATIENT).fit(*rings(100))
+    assert "gamma" in model.best_params_
+    assert model.score_ > 0.9
 
 
 def test_the_selection_does_not_inflate_the_score_of_noise():
@@ -229,6 +251,7 @@ def test_a_search_out_of_time_says_so_and_still_predicts():
         (AutoClassifier(scoring="rmse"), "does not measure 3 classes"),
         (AutoClassifier(scoring="recall"), "does not measure 3 classes"),
         (AutoClassifier(kernel="precomputed"), "'kernel'"),
+        (AutoClassifier(kernel=Spectrum(2)), "a kernel of numbers"),
         (AutoClassifier(max_time=0), "'max_time'"),
         (AutoRegressor(model="logistic"), "needs classes"),
         (AutoRegressor(scoring="accuracy"), "Choose from r2"),

@@ -37,7 +37,7 @@ from widemargin.tuning.folds import Fold, Target
 from widemargin.tuning.judging import MetricJudge
 from widemargin.tuning.metrics import SCORERS
 from widemargin.tuning.search import NO_GAMMA, Judge, Space, Trial, best_of, search
-from widemargin.tuning.svm_space import at_gamma, svm_space
+from widemargin.tuning.svm_space import Grids, at_gamma, svm_space
 
 # The rest of max_time is for the last fit.
 _SEARCH_SHARE = 0.75
@@ -119,9 +119,9 @@ class _KernelSearch(KernelMachine):
         y = target.values if target.classes is None else target.classes[target.values]
         folds = self._folds(X, y, groups)
         judge, cautions = self._judge(given, target, folds, sample_weight is not None)
-        space = svm_space(folds, target, settings, self.Cs, self.gammas)
+        space = svm_space(folds, target, settings, Grids(self.Cs, self.gammas))
         limited = replace(run, max_time=run.max_time and _SEARCH_SHARE * run.max_time)
-        trials, was_cut = search(space, judge, limited, "Tuning")
+        (trials,), was_cut = search([space], judge, limited, "Tuning")
         best = self._report(self._listed(trials, space, len(folds)))
 
         if run.max_time is not None and was_cut:

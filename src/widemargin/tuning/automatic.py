@@ -64,9 +64,9 @@ def _is_one_point(space: Space) -> bool:
     return len(space.Cs.values) == len(space.gammas.values) == 1
 
 
-def _outputs_at(space: Space, trial: Trial, run: Run) -> Outputs:
-    path = space.path_at(trial.gamma, run)
-    path.move_to(trial.C)
+def _outputs_at(point: _Point, folds: list[Fold], target: Target, run: Run) -> Outputs:
+    path = point.candidate.path(folds, target, point.trial.gamma, run)
+    path.move_to(point.trial.C)
     return Outputs.joined(list(path.held_out()))
 
 
@@ -79,8 +79,8 @@ class _Chooser:
         self.costs = target.costs(target.weights, wishes.class_weight)
 
     def encode(self, inputs: Inputs, weights: Floats) -> tuple[Encoder, Matrix]:
-        is_histogram = self.wishes.kernel in ("chi2", "intersection")
-        encoder = Encoder.learn(inputs, weights, self.wishes.feature_degree, is_histogram)
+        wishes = self.wishes
+        encoder = Encoder.learn(inputs, weights, wishes.feature_degree, wishes.wants_histograms)
         return encoder, encoder.features(inputs)
 
     def folds(self, rows: Indices, splits: Sequence[Split]) -> list[Fold]:
@@ -110,9 +110,10 @@ class _Chooser:
         spaces = {each.name: each.space(folds, target) for each in candidates}
         if len(candidates) > 1 or not _is_one_point(spaces[candidates[0].name]):
             # The quick ones go first, so that a search that is cut short has tried something.
-            for each in sorted(candidates, key=lambda each: each.search_seconds(len(plan.rows))):
-                title = f"Tuning {TITLES[each.name]}"
-                found[each.name], self.was_cut = search(spaces[each.name], judge, run, title)
+            ordered = sorted(candidates, key=lambda each: each.search_seconds(len(plan.rows)))
+            names = [each.name for each in ordered]
+            trials, self.was_cut = search([spaces[name] for name in names], judge, run, "Tuning")
+            found = dict(zip(names, trials, strict=True))
         points = [_Point(each, trial) for each in candidates for trial in found.get(each.name, [])]
         n_merits = sum(len(split.tests) for split in plan.splits)
         return points or [_Point(candidates[0], spaces[candidates[0].name].guess(n_merits))]
@@ -120,10 +121,8 @@ class _Chooser:
     def outputs(self, points: Sequence[_Point], folds: list[Fold]) -> list[Outputs]:
         """Return each point's scores on the test rows of all the folds."""
         distinct = list({id(point): point for point in points}.values())
-        candidates = {point.candidate.name: point.candidate for point in distinct}
-        spaces = {name: each.space(folds, self.target) for name, each in candidates.items()}
         run = self.until(_SEARCH_END, _CHECK_END)
-        tasks = [partial(_outputs_at, spaces[p.candidate.name], p.trial) for p in distinct]
+        tasks = [partial(_outputs_at, point, folds, self.target) for point in distinct]
         found = dict(zip(map(id, distinct), spread(tasks, run, "Scoring"), strict=True))
         self.was_cut |= run.is_out_of_time()
         return [found[id(point)] for point in points]

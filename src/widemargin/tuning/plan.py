@@ -4,6 +4,7 @@ Nothing here reads a clock or counts cores, so that a seed gives one model every
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -11,8 +12,10 @@ import numpy as np
 from widemargin.native.arrays import Indices
 from widemargin.rows.matrix import Matrix
 from widemargin.tuning import splitting
-from widemargin.tuning.candidates import Candidate, candidate
+from widemargin.tuning.candidates import Candidate
 from widemargin.tuning.folds import Target
+from widemargin.tuning.kernel_candidates import Landmarks, Svm
+from widemargin.tuning.linear_candidates import Linear
 from widemargin.tuning.wishes import Wishes
 
 # The shares of the time that each may be expected to take. The estimates are rough, and machines
@@ -53,6 +56,13 @@ class Plan:
     method: str
 
 
+def _candidate(X: Matrix, target: Target, wishes: Wishes, seconds: float, name: str) -> Candidate:
+    if name not in ("svm", "landmarks"):
+        return Linear.of(name, X, target, wishes)
+    exact = Svm.of(X, target, wishes)
+    return exact if name == "svm" else Landmarks.instead_of(exact, target, seconds)
+
+
 def shortlist(
     X: Matrix, target: Target, wishes: Wishes, seconds: float
 ) -> tuple[list[Candidate], str]:
@@ -60,9 +70,10 @@ def shortlist(
     (n_rows, n_features), allowed = X.shape, wishes.models_for(target)
     shape = f"{n_rows:,} rows of {n_features:,} features"
     linear = ["ridge", "lasso"] if target.classes is None else ["logistic"]
+    of_kind = partial(_candidate, X, target, wishes, _LAST_FIT_SHARE * seconds)
     if len(allowed) == 1:
-        return [candidate(allowed[0], X, target, wishes)], ""
-    is_exact = candidate("svm", X, target, wishes).fit_seconds(n_rows) <= _LAST_FIT_SHARE * seconds
+        return [of_kind(allowed[0])], ""
+    is_exact = of_kind("svm").fit_seconds(n_rows) <= _LAST_FIT_SHARE * seconds
     if n_features >= n_rows / 2:
         names = [*linear, "elastic-net" if target.classes is None else "linear-svm"]
         names += ["svm"] * is_exact
@@ -71,11 +82,11 @@ def shortlist(
         names = ["svm", *linear]
         rule = f"With {shape}, few features and moderate rows, the rule suggests a kernel SVM."
     else:
-        names = linear
-        rule = f"With {shape}, too many for a kernel SVM in the time, a linear model remains."
+        names = ["landmarks", *linear]
+        rule = f"With {shape}, too many for a kernel SVM in the time, the rule suggests landmarks."
     kept = [name for name in names if name in allowed] or allowed[:1]
     rule = rule if kept[0] == names[0] else ""
-    return [candidate(name, X, target, wishes) for name in kept], rule
+    return [of_kind(name) for name in kept], rule
 
 
 def _leaving_out(parts: list[Indices], left_out: tuple[int, ...]) -> Split:

@@ -36,6 +36,8 @@ class Path(Protocol):
         """Return each fold's outputs on its test rows."""
 
 
+# Takes gamma.
+PathMaker = Callable[[float, Run], Path]
 # Takes C, gamma and the folds' outputs, and gives a merit (more is better) for each test.
 Judge = Callable[[float, float, Iterable[Outputs]], Floats]
 
@@ -78,7 +80,7 @@ class Trial:
 class Space:
     """What to search."""
 
-    path_at: Callable[[float, Run], Path]
+    path_at: PathMaker
     Cs: Axis
     gammas: Axis
     opening: list[tuple[float, float]]  # the first paths: each one's gamma, and a C to start near
@@ -152,16 +154,27 @@ def _widening(space: Space, trials: list[Trial]) -> list[tuple[float, Floats]]:
     return legs
 
 
-def search(space: Space, judge: Judge, run: Run, title: str) -> tuple[list[Trial], bool]:
-    """Return the trials by C and then gamma, and whether the time limit cut the search short.
+def search(
+    spaces: Sequence[Space], judge: Judge, run: Run, title: str
+) -> tuple[list[list[Trial]], bool]:
+    """Return each space's trials, by C and then gamma, and whether the time limit cut them short.
 
     Short of that limit, they depend neither on the clock nor on the number of workers.
     """
-    trials: list[Trial] = []
-    legs = [(gamma, space.Cs.starting_near(C)) for gamma, C in space.opening]
+    found: list[list[Trial]] = [[] for _ in spaces]
+    legs = [
+        (k, gamma, space.Cs.starting_near(C))
+        for k, space in enumerate(spaces)
+        for gamma, C in space.opening
+    ]
     while legs and not run.is_out_of_time():
-        tasks = [partial(_walk, space, judge, *leg) for leg in legs]
-        trials += [trial for found in spread(tasks, run, title) for trial in found]
-        trials.sort(key=lambda trial: (trial.C, trial.gamma))
-        legs = _widening(space, trials) if trials else []
-    return trials, run.is_out_of_time()
+        tasks = [partial(_walk, spaces[k], judge, gamma, Cs) for k, gamma, Cs in legs]
+        for (k, _, _), trials in zip(legs, spread(tasks, run, title), strict=True):
+            found[k] = sorted(found[k] + trials, key=lambda trial: (trial.C, trial.gamma))
+        legs = [
+            (k, *leg)
+            for k, space in enumerate(spaces)
+            if found[k]
+            for leg in _widening(space, found[k])
+        ]
+    return found, run.is_out_of_time()

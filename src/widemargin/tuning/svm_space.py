@@ -1,6 +1,7 @@
 """Where to look for a kernel machine's C and gamma, judging by the data."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from statistics import geometric_mean
 from typing import Any
@@ -14,7 +15,7 @@ from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.training_kernel import TrainingKernel
 from widemargin.tuning.folds import Fold, Target
 from widemargin.tuning.held_matrix import Shelf
-from widemargin.tuning.search import NO_GAMMA, STEP, Axis, Space
+from widemargin.tuning.search import NO_GAMMA, STEP, Axis, PathMaker, Space
 from widemargin.tuning.svm_path import SvmPath
 
 _SAMPLED_ROWS = 256
@@ -81,14 +82,10 @@ def _scouting_steps(matrix: Floats, shares: Floats) -> range:
     return range(3, min(int(-np.log(-2 * np.log(typical)) / np.log(STEP)), 7) + 1, 2)
 
 
-def _natural_C(matrix: Floats, shares: Floats, target: Target) -> float:
-    """Return the C at which one row can move its own score by about the target's spread."""
+def _natural_C(matrix: Floats, shares: Floats, unit: float) -> float:
+    """Return the C at which one row can move its own score by about `unit`."""
     # The rows' mean squared distance from their centre, as the kernel sees them.
     spread = shares @ matrix.diagonal() - shares @ matrix @ shares
-    unit = target.deviation() if target.classes is None else 1.0
-    # Weights multiply C. Small counts are left alone, to search just as their copies would.
-    typical_weight = target.weights[target.weights > 0].mean()
-    unit /= 1.0 if 1 / 8 < typical_weight < 8 else typical_weight
     # A power of 2 is easy to read, and hides the luck of the sample.
     return float(2 ** np.round(np.log2(unit / spread if spread > 1e-200 else unit)))
 
@@ -97,38 +94,48 @@ def _path_at(
     folds: Sequence[Fold],
     target: Target,
     settings: SvmSettings,
-    shelf: Shelf | None,
+    shelf: Shelf,
     gamma: float,
     run: Run,
 ) -> SvmPath:
-    if shelf and gamma != NO_GAMMA and not settings.has_gamma:
+    if gamma != NO_GAMMA and not settings.has_gamma:
         shelf = Shelf()  # no formula leads from a combination's matrix at one gamma to another's
     return SvmPath(folds, target, at_gamma(settings, gamma), shelf, run)
 
 
-def svm_space(
-    folds: Sequence[Fold],
-    target: Target,
-    settings: SvmSettings,
-    Cs: Sequence[float] | None,
-    gammas: Sequence[float] | None,
-) -> Space:
-    """Lay out the search; a grid that is None comes from the data."""
-    sample = cache(partial(_Sample, folds[0].X, target.weights, settings))
-    if gammas is None and has_open_gamma(settings):
-        centre = sample().natural_gamma()
-        scouts = _scouting_steps(sample().matrix(centre), sample().shares)
-        gamma_axis = Axis.around(centre)
-        first = [centre * STEP**k for k in (*scouts, *_OPENING_STEPS)]
-    else:
-        gamma_axis = Axis.fixed([NO_GAMMA] if gammas is None else gammas)
-        # Long paths go first, to keep the workers evenly loaded: those of the larger gammas.
-        first = gamma_axis.values[::-1].tolist()
-    if Cs is None:
-        starts = [_natural_C(sample().matrix(gamma), sample().shares, target) for gamma in first]
-        C_axis = Axis.around(starts[0])
-    else:
-        C_axis, starts = Axis.fixed(Cs), [1.0] * len(first)
-    shelf = Shelf() if len(C_axis.values) * len(gamma_axis.values) > 1 else None
-    path_at = partial(_path_at, folds, target, settings, shelf)
-    return Space(path_at, C_axis, gamma_axis, list(zip(first, starts, strict=True)))
+@dataclass(frozen=True)
+class Grids:
+    """The values to try; None takes them from the data."""
+
+    Cs: Sequence[float] | None
+    gammas: Sequence[float] | None
+
+    def space(
+        self, path_at: PathMaker, X: Any, weights: Floats, settings: SvmSettings, unit: float
+    ) -> Space:
+        """Lay out the search of any model on this kernel. C is in the units of `unit`."""
+        sample = cache(partial(_Sample, X, weights, settings))
+        if self.gammas is None and has_open_gamma(settings):
+            centre = sample().natural_gamma()
+            scouts = _scouting_steps(sample().matrix(centre), sample().shares)
+            gammas, first = (
+                Axis.around(centre),
+                [centre * STEP**k for k in (*scouts, *_OPENING_STEPS)],
+            )
+        else:
+            gammas = Axis.fixed([NO_GAMMA] if self.gammas is None else self.gammas)
+            # Long paths go first, to keep the workers evenly loaded: those of the larger gammas.
+            first = gammas.values[::-1].tolist()
+        if self.Cs is not None:
+            return Space(path_at, Axis.fixed(self.Cs), gammas, [(gamma, 1.0) for gamma in first])
+        # Weights multiply C. Small counts are left alone, to search just as their copies would.
+        typical_weight = weights[weights > 0].mean()
+        unit /= 1.0 if 1 / 8 < typical_weight < 8 else typical_weight
+        starts = [_natural_C(sample().matrix(gamma), sample().shares, unit) for gamma in first]
+        return Space(path_at, Axis.around(starts[0]), gammas, list(zip(first, starts, strict=True)))
+
+
+def svm_space(folds: Sequence[Fold], target: Target, settings: SvmSettings, grids: Grids) -> Space:
+    path_at = partial(_path_at, folds, target, settings, Shelf())
+    unit = target.deviation() if target.classes is None else 1.0
+    return grids.space(path_at, folds[0].X, target.weights, settings, unit)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from widemargin.native import clock
+from widemargin.native.blas import single_threaded_blas
 from widemargin.native.threads import run_tasks, thread_count
 from widemargin.solvers.driver import Run
 
@@ -43,7 +44,8 @@ def _on_threads(
             raise
 
     try:
-        run_tasks(work_or_abandon, len(tasks), n_threads)
+        with single_threaded_blas():
+            run_tasks(work_or_abandon, len(tasks), n_threads)
     finally:
         each.is_abandoned.set()
     return results

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from widemargin.kernels.base import Kernel
+from widemargin.kernels.checks import KERNEL_RULE
+from widemargin.kernels.numeric import BY_NAME
 from widemargin.training.parameters import (
     COUNT,
     FLAG,
@@ -22,14 +25,23 @@ MODELS = {
     "logistic": ("C", "degree"),
     "linear-svm": ("C", "degree"),
     "svm": ("C", "kernel", "gamma"),
+    "landmarks": ("C", "kernel", "gamma"),
     "ridge": ("alpha", "degree"),
     "lasso": ("alpha", "degree"),
     "elastic-net": ("alpha", "degree"),
 }
 _METRICS = METRICS | SCORERS
+
+
+def _reads_numbers(kernel: Any) -> bool:
+    is_text = isinstance(kernel, Kernel) and kernel.reads_text
+    return KERNEL_RULE.accepts(kernel) and kernel != "precomputed" and not is_text
+
+
 _RULES = {
     "model": NONE | one_of(*MODELS),
-    "kernel": Rule(lambda kernel: kernel != "precomputed", "a kernel that reads the columns"),
+    "kernel": NONE
+    | Rule(_reads_numbers, f"a kernel of numbers, or {one_of(*BY_NAME).description}"),
     "C": NONE | POSITIVE,
     "gamma": NONE | POSITIVE,
     "alpha": NONE | POSITIVE,
@@ -60,6 +72,12 @@ class Wishes:
     @property
     def feature_degree(self) -> int:
         return 1 if self.kernel == "poly" else self.degree or 1
+
+    @property
+    def wants_histograms(self) -> bool:
+        kernel = BY_NAME[self.kernel]() if isinstance(self.kernel, str) else self.kernel
+        parts = [kernel, *kernel.get_params().values()] if isinstance(kernel, Kernel) else []
+        return any(isinstance(part, Kernel) and not part.is_scalable for part in parts)
 
     @property
     def class_weight(self) -> str | None:

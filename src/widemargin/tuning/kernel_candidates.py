@@ -1,0 +1,163 @@
+"""The kernel models that the automatic search chooses among."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from widemargin.models.kernel_model import Calibration
+from widemargin.rows.matrix import Matrix
+from widemargin.solvers.driver import Run
+from widemargin.training import svm
+from widemargin.training.landmarks.settings import LandmarkSettings
+from widemargin.training.landmarks.trainer import LandmarkFit, classifier_trainer, regressor_trainer
+from widemargin.training.svm_settings import SvmSettings
+from widemargin.training.training_kernel import TrainingKernel
+from widemargin.tuning.candidates import TUBE, task_of
+from widemargin.tuning.folds import Fold, Target
+from widemargin.tuning.foldwise_path import Fitter, FoldwisePath
+from widemargin.tuning.search import NO_GAMMA, Path, Space
+from widemargin.tuning.svm_path import SvmPath
+from widemargin.tuning.svm_space import Grids, at_gamma, has_open_gamma, svm_space
+from widemargin.tuning.wishes import Wishes
+
+_LANDMARK_RANGE = 100, 3000
+# More would raise every point's score about alike, and the search's time with it.
+_SEARCHED_LANDMARKS = 500
+
+
+def _pinned(value: float | None) -> list[float] | None:
+    return None if value is None else [value]
+
+
+@dataclass(frozen=True)
+class Svm:
+    settings: SvmSettings
+    wishes: Wishes
+    entry_nanoseconds: float
+    name = "svm"
+    needs_calibration = True
+
+    @classmethod
+    def of(cls, X: Matrix, target: Target, wishes: Wishes) -> "Svm":
+        given = {"kernel": wishes.kernel or "rbf", "class_weight": wishes.class_weight}
+        if wishes.kernel == "poly":
+            given |= {"degree": wishes.degree or 3, "coef0": 1.0}
+        if target.classes is None:
+            unit = target.deviation()
+            given |= {"epsilon": TUBE * unit, "tol": 1e-3 * max(1.0, unit)}
+        settings = SvmSettings.checked("SVR" if target.classes is None else "SVC", given)
+        rows = X[:: X.shape[0] // 200 + 1]
+        gram = TrainingKernel(rows, np.ones(rows.shape[0]), settings, 1).gram_in(np.float32)
+        return cls(settings, wishes, gram.entry_nanoseconds)
+
+    def fit_seconds(self, n_rows: float) -> float:
+        return 1e-9 * n_rows**2 * (1 + 0.5 * self.entry_nanoseconds)
+
+    @property
+    def n_points(self) -> int:
+        """About how many the search tries."""
+        n_paths = 5 if self.wishes.gamma is None and has_open_gamma(self.settings) else 1
+        return n_paths * (5 if self.wishes.C is None else 1)
+
+    @property
+    def grids(self) -> Grids:
+        return Grids(_pinned(self.wishes.C), _pinned(self.wishes.gamma))
+
+    def search_seconds(self, n_rows: float) -> float:
+        return self.n_points * self.fit_seconds(n_rows)
+
+    def space(self, folds: Sequence[Fold], target: Target) -> Space:
+        return svm_space(folds, target, self.settings, self.grids)
+
+    def path(self, folds: Sequence[Fold], target: Target, gamma: float, run: Run) -> Path:
+        return SvmPath(folds, target, at_gamma(self.settings, gamma), None, run)
+
+    def parameters(self, C: float, gamma: float) -> dict[str, Any]:
+        names = ["degree", "coef0"] * (self.settings.kernel == "poly")
+        names += ["epsilon"] * (self.settings.machine == "SVR")
+        found = {"C": C} if gamma == NO_GAMMA else {"C": C, "gamma": gamma}
+        rest = {name: getattr(self.settings, name) for name in names}
+        return {"kernel": self.settings.kernel} | found | rest
+
+    def train(self, X: Matrix, target: Target, C: float, gamma: float, run: Run) -> svm.SvmFit:
+        settings = at_gamma(replace(self.settings, C=C), gamma)
+        if target.classes is None:
+            return svm.train_function(X, target.values, target.weights, settings, run)
+        return svm.train_classifier(X, target.values, target.classes, target.weights, settings, run)
+
+    def calibrated(self, fit: svm.SvmFit, calibration: Calibration) -> svm.SvmFit:
+        return replace(fit, model=replace(fit.model, calibration=calibration))
+
+
+def _landmark_fitter(settings: LandmarkSettings, X: Matrix, target: Target, run: Run) -> Fitter:
+    if target.classes is None:
+        trainer = regressor_trainer(X, target.values, target.weights, settings, run)
+    else:
+        trainer = classifier_trainer(
+            X, target.values, target.classes, target.weights, settings, run
+        )
+    return lambda C, start: next(trainer.fits([C], start))
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """Stands in for an `exact` machine that would take too long."""
+
+    exact: Svm
+    n_landmarks: int
+    loss: str
+    nanoseconds: float  # of a fit, for each row and landmark
+    name = "landmarks"
+    needs_calibration = True
+
+    @classmethod
+    def instead_of(cls, exact: Svm, target: Target, seconds: float) -> "Landmarks":
+        """Take as many landmarks as can be fitted in `seconds`."""
+        n_rows, n_classes = len(target.values), 0 if target.classes is None else len(target.classes)
+        nanoseconds = 8 * (n_classes if n_classes > 2 else 1) + 4 * exact.entry_nanoseconds
+        count = np.clip(round(1e9 * seconds / (n_rows * nanoseconds), -2), *_LANDMARK_RANGE)
+        loss = "squared_hinge" if n_classes else "squared"
+        return cls(exact, min(int(count), n_rows), loss, nanoseconds)
+
+    @property
+    def _smaller(self) -> "Landmarks":
+        return replace(self, n_landmarks=min(self.n_landmarks, _SEARCHED_LANDMARKS))
+
+    def fit_seconds(self, n_rows: float) -> float:
+        count = min(self.n_landmarks, n_rows)
+        return 1e-9 * count * self.nanoseconds * (n_rows + 2 * count)
+
+    def search_seconds(self, n_rows: float) -> float:
+        return self.exact.n_points * self._smaller.fit_seconds(n_rows)
+
+    def _settings(self, gamma: float) -> LandmarkSettings:
+        given = vars(at_gamma(self.exact.settings, gamma))
+        shared = {
+            name: given[name] for name in ("kernel", "degree", "gamma", "coef0", "class_weight")
+        }
+        seed = self.exact.wishes.seed
+        return LandmarkSettings(
+            self.loss, n_landmarks=self.n_landmarks, random_state=seed, **shared
+        )
+
+    def space(self, folds: Sequence[Fold], target: Target) -> Space:
+        path_at, exact = partial(self._smaller.path, folds, target), self.exact
+        return exact.grids.space(path_at, folds[0].X, target.weights, exact.settings, unit=1.0)
+
+    def path(self, folds: Sequence[Fold], target: Target, gamma: float, run: Run) -> Path:
+        prepare = partial(_landmark_fitter, self._settings(gamma))
+        return FoldwisePath(folds, target, prepare, task_of(target, "one-vs-all"), run)
+
+    def parameters(self, C: float, gamma: float) -> dict[str, Any]:
+        found = self.exact.parameters(C, gamma)
+        found.pop("epsilon", None)
+        return found | {"loss": self.loss, "n_landmarks": self.n_landmarks}
+
+    def train(self, X: Matrix, target: Target, C: float, gamma: float, run: Run) -> LandmarkFit:
+        return _landmark_fitter(self._settings(gamma), X, target, run)(C, None)
+
+    def calibrated(self, fit: Any, calibration: Calibration) -> Any:
+        return self.exact.calibrated(fit, calibration)
