@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests import kernel_reference
 from widemargin import kernels as k
-from widemargin.kernels import combined, indexed_tiles
+from widemargin.kernels import combined, computed, indexed_tiles
 from widemargin.kernels.base import block_of
 from widemargin.kernels.jobs import Jobs
-from widemargin.native import threads
+from widemargin.native import simd, threads
 
 
 def dense(rng, n_rows):
@@ -32,6 +32,14 @@ def signed(rng, n_rows):
     return narrow(rng, n_rows) * rng.choice([-1, 1], (n_rows, 60)) + 100
 
 
+def pixels(rng, n_rows):
+    return rng.integers(256, size=(n_rows, 1203)) / 255
+
+
+def levels(rng, n_rows):
+    return sp.csr_array(rng.integers(-2, 3, size=(n_rows, 1200)) / 8)
+
+
 def words(rng, n_rows):
     rows = ["".join(rng.choice([*"abcé😀"], rng.integers(10))) for _ in range(n_rows)]
     return np.array(rows, object)[:, None]
@@ -42,6 +50,9 @@ CASES = [
     (k.Gaussian(0.7), narrow, np.float32),
     (k.Gaussian(0.7), wide, np.float32),
     (k.Gaussian(0.7), signed, np.float64),
+    (k.Gaussian(0.005), pixels, np.float32),
+    (k.Gaussian(0.005), pixels, np.float64),
+    (k.Polynomial(2, 0.01, 1.0), levels, np.float64),
     (k.Linear(), dense, np.float64),
     (k.Polynomial(3, 0.5, 1.0), wide, np.float64),
     (k.Sigmoid(0.5, -0.3), narrow, np.float64),
@@ -125,7 +136,8 @@ def test_threads_change_no_bit(kernel, make_rows, dtype, monkeypatch):
         jobs, size = jobs_of([(3, 700), (18, 600), (300, 640), (70, 16)], lambda widths: 2)
         sums = np.zeros(size)
         gram.accumulate(jobs, np.sin(np.arange(2.0 * len(jobs.sources))).reshape(2, -1), sums)
-        results.append(np.append(sums, block_of(gram, jobs.targets[:17], jobs.sources)))
+        blocks = [block_of(gram, jobs.targets[:n], np.tile(jobs.sources, 3)) for n in (17, 300)]
+        results.append(np.append(sums, np.vstack(blocks)))
     assert_array_equal(results[1], results[0])
     assert_array_equal(results[2], results[0])
 
@@ -139,6 +151,30 @@ def test_a_rows_sum_is_the_same_alone_as_in_a_batch(make_rows):
     spans = np.array([[row, 1, 0, 1300, row] for row in range(40)])
     gram.accumulate(jobs._replace(spans=spans), coef, alone)
     assert_array_equal(alone, together)
+
+
+@cases
+def test_a_block_of_rows_with_themselves_is_right_by_halves(kernel, make_rows, dtype, monkeypatch):
+    monkeypatch.setattr(threads, "_LEAST_SHARED_NANOSECONDS", 0)
+    monkeypatch.setattr(computed, "_MIRROR_NANOSECONDS", 0)
+    rng = np.random.default_rng(0)
+    X, rows = make_rows(rng, 90), rng.integers(90, size=1100)
+    grams = [kernel.gram(kernel.prepare(X), None, dtype, n_jobs) for n_jobs in (1, 5)]
+    alone, shared = (block_of(gram, rows, rows) for gram in grams)
+    assert_array_equal(shared, alone)
+    wanted = kernel_reference.matrix(kernel, X, X)[np.ix_(rows, rows)]
+    assert np.abs(alone - wanted).max() <= 4 * grams[0].noise.max() + 1e-13
+
+
+@pytest.mark.parametrize("spoil", [lambda X: X + 1e-9, lambda X: 2 * X, np.negative, np.float32])
+def test_rows_off_the_sources_grid_are_not_rounded_to_it(spoil):
+    rng, kernel = np.random.default_rng(0), k.Gaussian(0.005)
+    X, Y = pixels(rng, 90), pixels(rng, 90)
+    assert (kernel.prepare(Y).in_bytes is not None) == simd.HAS_BYTE_PRODUCTS
+    X[1] = spoil(X[1])  # a row that no sample holds
+    for left, right in [(X, Y), (Y, X)]:
+        wanted = kernel_reference.matrix(kernel, left, right)
+        assert_allclose(kernel(left, right), wanted, rtol=1e-13)
 
 
 def test_an_index_that_runs_out_of_room_takes_fewer_rows(monkeypatch):

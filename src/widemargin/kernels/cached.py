@@ -25,6 +25,7 @@ from widemargin.kernels.jobs import (
     padded,
     set_span,
 )
+from widemargin.native import simd
 from widemargin.native.arrays import Array, Floats, Indices, scratch
 from widemargin.native.jit import compiled, inner
 from widemargin.native.threads import run_parts
@@ -162,6 +163,23 @@ def _add_kept(
                     sums[span[FIRST_OUTPUT] + t] += totals[place]
 
 
+@inner
+def _gather_row(
+    pool: Array, starts: Array, next_starts: Array, segments: Array, places: Array, out: Array
+) -> None:
+    """Read entries of one source's lines, while those of the next are fetched from memory."""
+    for j in range(0, len(places), 4):
+        simd.prefetch(pool, next_starts[segments[j]] + places[j])
+        simd.prefetch(pool, next_starts[segments[j + 2]] + places[j + 2])
+        entries = (
+            pool[starts[segments[j]] + places[j]],
+            pool[starts[segments[j + 1]] + places[j + 1]],
+            pool[starts[segments[j + 2]] + places[j + 2]],
+            pool[starts[segments[j + 3]] + places[j + 3]],
+        )
+        simd.store_four(out, j, entries)
+
+
 @compiled
 def _assemble(
     lines: _Lines,
@@ -173,38 +191,40 @@ def _assemble(
 ) -> None:
     """Write square blocks from the kept lines, and the blocks among the rows that have none."""
     spans, missing, small_blocks = rest
+    starts = np.empty(len(lines.starts), np.uint64)
+    next_starts = np.empty(len(lines.starts), np.uint64)
     for k in range(len(spans)):
         span = jobs.spans[k]
-        rows, block = (
-            jobs.sources[span[FIRST_SOURCE] :][: span[N_SOURCES]],
-            blocks[span[FIRST_OUTPUT] :],
-        )
-        lacking = missing[spans[k, FIRST_SOURCE] :][: spans[k, N_SOURCES]]
-        stride, small_stride = padded(len(rows), ROW_PADDING), padded(len(lacking), ROW_PADDING)
-        segments, places = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
-        among_lacking = np.empty(len(rows), np.int64)
-        for j in range(len(rows)):
-            segments[j], places[j] = lines.segment_of[rows[j]], lines.place_of[rows[j]]
-            among_lacking[j] = -1
-        for j in range(len(lacking)):
-            among_lacking[lacking[j] - span[FIRST_SOURCE]] = j
-        first, last = share(len(rows), part, n_parts)
-        starts = np.empty(len(lines.starts), np.uint64)
-        for i in range(first, last):
-            out = block[i * stride :]
-            if among_lacking[i] < 0:
+        size, block = span[N_SOURCES], blocks[span[FIRST_OUTPUT] :]
+        rows, stride = jobs.sources[span[FIRST_SOURCE] :], padded(size, ROW_PADDING)
+        segments, places = np.empty(stride, np.uint32), np.empty(stride, np.uint32)
+        for j in range(stride):
+            row = rows[min(j, size - 1)]
+            segments[j], places[j] = lines.segment_of[row], lines.place_of[row]
+        kept, lacking = np.empty(size + 1, np.uint32), np.empty(spans[k, N_SOURCES], np.uint32)
+        n_lacking, absent = 0, missing[spans[k, FIRST_SOURCE] :]
+        for j in range(size):
+            kept[j - n_lacking] = j
+            if n_lacking < len(lacking) and absent[n_lacking] == span[FIRST_SOURCE] + j:
+                lacking[n_lacking] = j
+                n_lacking += 1
+        first, last = share(size - n_lacking, part, n_parts)
+        for band in range(first, last, ROW_PADDING):
+            stop = min(band + ROW_PADDING, last)
+            for m in range(band, stop):
                 for segment in range(len(starts)):
-                    starts[segment] = lines.starts[segment, rows[i]]
-                for j in range(len(rows)):
-                    out[j] = lines.pool[starts[segments[j]] + places[j]]
-                continue
-            small = small_blocks[spans[k, FIRST_OUTPUT] + among_lacking[i] * small_stride :]
-            line_starts = lines.starts[segments[i]]
-            for j in range(len(rows)):
-                if among_lacking[j] < 0:
-                    out[j] = lines.pool[line_starts[rows[j]] + places[i]]
-                else:
-                    out[j] = small[among_lacking[j]]
+                    starts[segment] = lines.starts[segment, rows[kept[m]]]
+                    next_starts[segment] = lines.starts[segment, rows[kept[min(m + 1, last - 1)]]]
+                out = block[kept[m] * stride :]
+                _gather_row(lines.pool, starts, next_starts, segments, places, out)
+            for j in lacking:
+                for i in kept[band:stop]:
+                    block[np.uint64(j * stride + i)] = block[np.uint64(i * stride + j)]
+        for m in range(*share(n_lacking, part, n_parts)):
+            small = small_blocks[spans[k, FIRST_OUTPUT] + m * padded(n_lacking, ROW_PADDING) :]
+            out = block[lacking[m] * stride :]
+            for j in range(n_lacking):
+                out[lacking[j]] = small[j]
 
 
 def cache_bytes(cache_size: float | str) -> float:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from widemargin.kernels.formulas import Formula
-from widemargin.kernels.jobs import Jobs, count_entries
+from widemargin.kernels.jobs import N_SOURCES, N_TARGETS, ROW_ENTRIES, Jobs, count_entries
 from widemargin.kernels.sweep import Output, sweep, workspace
 from widemargin.kernels.tiles import Tiles
 from widemargin.native.arrays import Array, Floats
@@ -19,7 +19,7 @@ from widemargin.rows.operand import Side
 
 _NO_COEF = np.empty((0, 0))
 _NO_SUMS = np.empty(0)
-_FLOAT64_COST = 2.1
+_MIRROR_NANOSECONDS = 1.0
 
 
 def largest_safe(dtype: type) -> float:
@@ -35,6 +35,7 @@ class Method:
     formula: Formula
     estimate_noise: Callable[[Side, Side], Floats]
     entry_nanoseconds: float  # in float32
+    float64_cost: float = 2.1  # as a multiple of that
 
 
 class ComputedGram:
@@ -43,7 +44,7 @@ class ComputedGram:
     def __init__(self, method: Method, targets: Side, sources: Side, n_jobs: int | None) -> None:
         self._method, self._targets, self._sources, self._n_jobs = method, targets, sources, n_jobs
         self.dtype = sources.dtype
-        cost = 1 if self.dtype is np.float32 else _FLOAT64_COST
+        cost = 1 if self.dtype is np.float32 else method.float64_cost
         self.entry_nanoseconds = cost * method.entry_nanoseconds
 
     @cached_property
@@ -51,10 +52,12 @@ class ComputedGram:
         return self._method.estimate_noise(self._targets, self._sources)
 
     def fill(self, jobs: Jobs, blocks: Array) -> None:
-        self._run(jobs, Output(self._method.formula, _NO_COEF, _NO_SUMS, blocks))
+        mirrors = self._targets is self._sources and self.entry_nanoseconds > _MIRROR_NANOSECONDS
+        self._run(jobs, Output(self._method.formula, _NO_COEF, _NO_SUMS, blocks, mirrors))
 
     def accumulate(self, jobs: Jobs, coef: Floats, sums: Floats) -> None:
-        self._run(jobs, Output(self._method.formula, coef, sums, self._sources.operand.values))
+        no_blocks = self._sources.operand.values
+        self._run(jobs, Output(self._method.formula, coef, sums, no_blocks, False))
 
     def _run(self, jobs: Jobs, output: Output) -> None:
         sides, n_outputs = (self._targets.operand, self._sources.operand), len(output.coef)
@@ -65,5 +68,8 @@ class ComputedGram:
             sweep(tiles, sides, jobs, output, work, part, n_parts)
 
         if n_entries := count_entries(jobs):
+            n_entries += ROW_ENTRIES * int(
+                jobs.spans[:, N_SOURCES] @ (jobs.spans[:, N_TARGETS] > 0)
+            )
             nanoseconds = self.entry_nanoseconds + 0.03 * n_outputs
             run_parts(run_part, n_entries * nanoseconds, self._n_jobs)

@@ -21,29 +21,29 @@ class Term(Protocol):
         """Its time, as a multiple of a product's."""
 
     @inner_method
-    def of(self, x: Any, z: Any) -> Any:
-        """Of a vector and a number; 0 where one of them is 0, and the other is not negative."""
+    def add(self, total: Any, x: Any, z: Any) -> Any:
+        """Add the term of a vector and a number: 0 where one is 0 and the other is not negative."""
 
 
 class ProductTerm(NamedTuple):
     cost: float = 1.0
 
-    def of(self, x: Any, z: Any) -> Any:
-        return x * z
+    def add(self, total: Any, x: Any, z: Any) -> Any:
+        return total + x * z
 
 
 class MinimumTerm(NamedTuple):
     cost: float = 1.3
 
-    def of(self, x: Any, z: Any) -> Any:
-        return simd.minimum(x, z)
+    def add(self, total: Any, x: Any, z: Any) -> Any:
+        return total + simd.minimum(x, z)
 
 
 class HarmonicTerm(NamedTuple):
     cost: float = 6.0
 
-    def of(self, x: Any, z: Any) -> Any:
-        return simd.maximum(x / (x + z), 0) * (z + z)  # the maximum turns 0 / 0 into 0
+    def add(self, total: Any, x: Any, z: Any) -> Any:
+        return total + simd.maximum(x / (x + z), 0) * (z + z)  # the maximum turns 0 / 0 into 0
 
 
 class Formula(NamedTuple):

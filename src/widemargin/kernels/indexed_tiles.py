@@ -104,7 +104,7 @@ class IndexedTiles(NamedTuple):
         self, rows: Operand, targets: Indices, offsets: Array, strip: Array, width: int
     ) -> None:
         table, postings, hits = self.table, self.postings, self.hits
-        half, lanes = len(postings) // 2, simd.lanes(strip)
+        half, lanes, zeros = len(postings) // 2, simd.lanes(strip), simd.filled(strip, 0, 1)
         for i in range(len(targets)):
             out, n_frequent, n_hits = strip[i * width :], 0, 0
             # Postings are copied a register at a time into one list, as a loop over each feature's
@@ -116,7 +116,7 @@ class IndexedTiles(NamedTuple):
                 n_frequent += size == _IN_PANEL
                 start, size, done = start * (size > 0), max(size, 0), 0
                 while True:
-                    terms = self.term.of(simd.load(postings, half + start + done, 1), value)
+                    terms = self.term.add(zeros, simd.load(postings, half + start + done, 1), value)
                     simd.store(hits, half + n_hits + done, terms)
                     simd.store(hits, n_hits + done, simd.load(postings, start + done, 1))
                     done += lanes
@@ -127,7 +127,7 @@ class IndexedTiles(NamedTuple):
                 total = simd.load(offsets, j, SPARSE_REGISTERS) + rows.offsets[targets[i]]
                 for m in range(n_frequent):
                     column = simd.load(self.panel, self.starts[m] + j, SPARSE_REGISTERS)
-                    total += self.term.of(column, self.values[m])
+                    total = self.term.add(total, column, self.values[m])
                 simd.store(out, j, total)
             hit_terms = hits[half:]
             for m in range(n_hits):

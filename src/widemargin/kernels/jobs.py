@@ -16,6 +16,8 @@ FIRST_TARGET, N_TARGETS, FIRST_SOURCE, N_SOURCES, FIRST_OUTPUT = range(5)
 SPAN_FIELDS = 5
 # A filled block's rows are padded to a multiple of this; the padding may hold anything.
 ROW_PADDING = 16
+# To read a source at all takes about as long as to compute this many entries.
+ROW_ENTRIES = 32
 
 
 class Jobs(NamedTuple):

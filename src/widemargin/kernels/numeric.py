@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from widemargin.kernels import formulas
 from widemargin.kernels.base import Kernel
+from widemargin.kernels.byte_tiles import ByteRows, ByteTiles, bytes_if_faster
 from widemargin.kernels.columns import as_numbers
 from widemargin.kernels.computed import ComputedGram, Method, largest_safe
 from widemargin.kernels.formulas import LOG2_E, Formula, Term
@@ -19,7 +20,7 @@ from widemargin.kernels.tiles import DenseTiles, SparseTiles, Tiles
 from widemargin.native.arrays import Floats
 from widemargin.rows.matrix import Matrix
 from widemargin.rows.moments import Moments, Scaling
-from widemargin.rows.operand import Frame, Geometry, Side, choose_frame
+from widemargin.rows.operand import MOST_UNINDEXED_FEATURES, Frame, Geometry, Side, choose_frame
 from widemargin.training.parameters import (
     COUNT,
     FLAG,
@@ -36,19 +37,18 @@ RULES = {
     "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
     "coef0": number("a finite number", math.isfinite),
 }
-# Past this, a panel of every feature no longer stays near the level-1 cache.
-_MOST_UNINDEXED_FEATURES = 400
 
 
 @dataclass(frozen=True)
 class NumericSources:
     rows: Matrix
     frame: Frame
+    in_bytes: ByteRows | None  # where that is possible, and faster
     sides: dict[type, Side] = field(default_factory=dict)
 
     @property
     def entry_nanoseconds(self) -> float:
-        return self.frame.entry_nanoseconds
+        return (self.in_bytes or self.frame).entry_nanoseconds
 
     @property
     def row_size(self) -> int:
@@ -62,8 +62,8 @@ class NumericSources:
 
 def _make_tiles(term: Term, targets: Side, sources: Side) -> Tiles:
     if len(sources.operand.indptr) == 0:
-        return DenseTiles.make(term, sources)
-    if sources.operand.n_features <= _MOST_UNINDEXED_FEATURES:
+        return DenseTiles.make(term, sources.dtype, sources.operand.n_features)
+    if sources.operand.n_features <= MOST_UNINDEXED_FEATURES:
         return SparseTiles.make(term, sources)
     return IndexedTiles.make(term, targets, sources)
 
@@ -105,22 +105,35 @@ class NumericKernel(Kernel):
 
     def _prepare(self, Y: Matrix, scaling: Scaling | None) -> NumericSources:
         Y, scaling = self._checked(Y), scaling if self.is_scalable else None
-        return NumericSources(Y, choose_frame(Y, scaling, self.geometry, self.term.cost))
+        frame, in_bytes = choose_frame(Y, scaling, self.geometry, self.term.cost), None
+        if scaling is None and self.geometry.is_quadratic:
+            in_bytes = bytes_if_faster(Y, frame.entry_nanoseconds)
+        return NumericSources(Y, frame, in_bytes)
 
     def _gram(self, sources: Any, X: Matrix | None, dtype: type, n_jobs: int | None) -> Gram:
-        targets = side = sources.side(dtype, n_jobs)
-        if X is not None:
-            targets = Side.of(self._checked(X), sources.frame, dtype, n_jobs)
-        return ComputedGram(self._method(sources, self.formula()), targets, side, n_jobs)
+        X = X if X is None else self._checked(X)
+        return self._computed(self.formula(), sources, X, dtype, n_jobs)
 
     def argument_gram(self, sources: Any, n_jobs: int | None) -> Gram:
         """Return the sources' arguments with each other, in float64. No gamma changes them."""
-        side = sources.side(np.float64, n_jobs)
-        return ComputedGram(self._method(sources, Formula()), side, side, n_jobs)
+        return self._computed(Formula(), sources, None, np.float64, n_jobs)
 
-    def _method(self, sources: NumericSources, formula: Formula) -> Method:
-        make_tiles = partial(_make_tiles, self.term)
-        return Method(make_tiles, formula, self._noise, sources.entry_nanoseconds)
+    def _computed(
+        self, formula: Formula, sources: NumericSources, X: Any, dtype: type, n_jobs: int | None
+    ) -> Gram:
+        right = sources.in_bytes
+        if right and right.serves(dtype):
+            left = right if X is None else ByteRows.of(X, right.grid, n_jobs)
+            if left and left.serves(dtype):
+                side = right.side(self.geometry, dtype)
+                targets = side if X is None else left.side(self.geometry, dtype)
+                make_tiles = partial(ByteTiles.make, right.grid)
+                method = Method(make_tiles, formula, self._noise, right.entry_nanoseconds, 1.2)
+                return ComputedGram(method, targets, side, n_jobs)
+        side, cost = sources.side(dtype, n_jobs), sources.frame.entry_nanoseconds
+        targets = side if X is None else Side.of(X, sources.frame, dtype, n_jobs)
+        method = Method(partial(_make_tiles, self.term), formula, self._noise, cost)
+        return ComputedGram(method, targets, side, n_jobs)
 
     def _noise(self, targets: Side, sources: Side) -> Floats:
         """Estimate each source's rounding errors; infinite where the precision lacks the range."""

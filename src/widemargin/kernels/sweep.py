@@ -1,5 +1,6 @@
 """The loop that takes any kind of tiles through a list of jobs."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ class Output(NamedTuple):
     coef: Floats
     sums: Floats
     blocks: Array
+    mirrors: bool  # half of a block between the same rows is to be copied from the other half
 
 
 def workspace(tiles: Tiles, n_outputs: int, dtype: type) -> Array:
@@ -153,6 +155,50 @@ def _sweep_turned(
         row += n_rows
 
 
+@inner
+def _mirror(block: Array, stride: int, rows: tuple[int, int], columns: tuple[int, int]) -> None:
+    for band in range(rows[0], rows[1], ROW_PADDING):
+        for j in range(*columns):
+            for i in range(band, min(band + ROW_PADDING, rows[1])):
+                block[np.uint64(j * stride + i)] = block[np.uint64(i * stride + j)]
+
+
+@inner
+def _sweep_straight(
+    tiles: Tiles,
+    sides: tuple[Operand, Operand],
+    job: tuple[Indices, Indices, Indices],
+    region: tuple[int, int, int, bool],
+    output: Output,
+    work: Array,
+) -> None:
+    """Pack a job's sources from `column` on, and stream its targets from `first` to `last`."""
+    (left, right), (span, targets, sources), (first, last, column, is_mirrored) = sides, job, region
+    offsets, coef = work[_STRIP_SIZE:], work[_STRIP_SIZE + MOST_WIDTH :]
+    while first < last and column < len(sources):
+        # Packs end at fixed columns, so that no rounding depends on where a thread began.
+        end = padded(column + 1, tiles.shape.width)
+        count, width = _pack(tiles, right, sources[column:end], offsets)
+        _load_coef(output.coef, span[FIRST_SOURCE] + column, count, width, coef)
+        for row in range(first, last, STRIP_ROWS):
+            rows = targets[row : min(row + STRIP_ROWS, last)]
+            tiles.strip(left, rows, offsets, work, width)
+            _finish(output, span, work, (row, len(rows), column, count, width), coef)
+        if is_mirrored:
+            first, stride = max(first, column + count), padded(len(sources), ROW_PADDING)
+            block = output.blocks[span[FIRST_OUTPUT] :]
+            _mirror(block, stride, (first, last), (column, column + count))
+        column += count
+
+
+@inner
+def _are_equal(targets: Indices, sources: Indices) -> bool:
+    are_equal = len(targets) == len(sources)
+    for i in range(len(targets) * are_equal):
+        are_equal &= targets[i] == sources[i]
+    return are_equal
+
+
 @compiled
 def sweep(
     tiles: Tiles,
@@ -164,10 +210,9 @@ def sweep(
     n_parts: int,
 ) -> None:
     """Do one part of the jobs. `sides` are the rows that their targets and sources number."""
-    (left, right), n_entries, before = sides, 0, 0
-    offsets, coef = work[_STRIP_SIZE:], work[_STRIP_SIZE + MOST_WIDTH :]
-    most_turned = tiles.shape.most_turned
-    if len(output.coef):
+    n_entries, before, is_sum = 0, 0, len(output.coef) > 0
+    most_turned, width = tiles.shape.most_turned, tiles.shape.width
+    if is_sum:
         most_turned = min(most_turned, _MOST_TURNED_SUMS)
     for span in jobs.spans:
         n_entries += span[N_TARGETS] * span[N_SOURCES]
@@ -176,21 +221,23 @@ def sweep(
         n_targets, n_sources = span[N_TARGETS], span[N_SOURCES]
         targets = jobs.targets[span[FIRST_TARGET] : span[FIRST_TARGET] + n_targets]
         sources = jobs.sources[span[FIRST_SOURCE] : span[FIRST_SOURCE] + n_sources]
+        # This part's share of the job, as targets and as sources.
+        first, last = share_of_targets(span, before, start, stop)
+        left = min(max(start - before, 0) // max(n_targets, 1), n_sources)
+        right = min(max(stop - before, 0) // max(n_targets, 1), n_sources)
         if 0 < n_targets <= min(most_turned, n_sources // 2):
-            first, last = max(start - before, 0) // n_targets, max(stop - before, 0) // n_targets
-            if len(output.coef):
-                first, last = 0, n_sources * (start <= before < stop)
-            if first < min(last, n_sources):
-                _sweep_turned(tiles, sides, (span, targets, sources[:last]), first, output, work)
+            if is_sum:
+                left, right = 0, n_sources * (start <= before < stop)
+            if left < right:
+                _sweep_turned(tiles, sides, (span, targets, sources[:right]), left, output, work)
         else:
-            first, last = share_of_targets(span, before, start, stop)
-            column = 0
-            while first < last and column < n_sources:
-                count, width = _pack(tiles, right, sources[column:], offsets)
-                _load_coef(output.coef, span[FIRST_SOURCE] + column, count, width, coef)
-                for row in range(first, last, STRIP_ROWS):
-                    rows = targets[row : min(row + STRIP_ROWS, last)]
-                    tiles.strip(left, rows, offsets, work, width)
-                    _finish(output, span, work, (row, len(rows), column, count, width), coef)
-                column += count
+            is_mirrored = output.mirrors and _are_equal(targets, sources)
+            if is_mirrored:
+                first, last = int(math.sqrt(first * n_sources)), int(math.sqrt(last * n_sources))
+            if is_sum or is_mirrored or n_sources < max(n_targets, 8 * width):
+                left, right = 0, n_sources
+            else:  # sharing out the sources spares each thread from packing them all
+                first, last, left, right = 0, n_targets, padded(left, width), padded(right, width)
+            region = first, last, left, is_mirrored
+            _sweep_straight(tiles, sides, (span, targets, sources[:right]), region, output, work)
         before += n_targets * n_sources

@@ -19,7 +19,7 @@ STRIP_ROWS = 6
 MOST_WIDTH = 512
 PANEL_BYTES = 400_000  # stays in a level-2 cache
 # Six rows of accumulators, the panel's row and a broadcast value must all fit in registers.
-_DENSE_REGISTERS = 4 if simd.N_REGISTERS == 32 else 2
+DENSE_REGISTERS = 4 if simd.N_REGISTERS == 32 else 2
 # A sparse row goes alone, so it needs more accumulators to hide the latency of its sums.
 SPARSE_REGISTERS = 8
 
@@ -59,7 +59,7 @@ def _dense_tile(
     term: Term, rows: Operand, targets: Indices, panel: Array, start: Any, strip: Array, width: int
 ) -> None:
     """Fill as many columns as the vector `start` has; rows past the last target repeat it."""
-    lanes, depth, last = _DENSE_REGISTERS * simd.lanes(panel), rows.n_features, len(targets) - 1
+    lanes, depth, last = DENSE_REGISTERS * simd.lanes(panel), rows.n_features, len(targets) - 1
     t0, t1, t2 = targets[0], targets[min(1, last)], targets[min(2, last)]
     t3, t4, t5 = targets[min(3, last)], targets[min(4, last)], targets[min(5, last)]
     x0, x1, x2 = rows.values[t0 * depth :], rows.values[t1 * depth :], rows.values[t2 * depth :]
@@ -68,12 +68,12 @@ def _dense_tile(
     s3, s4, s5 = start + rows.offsets[t3], start + rows.offsets[t4], start + rows.offsets[t5]
     for k in range(depth):
         column = simd.load_like(panel, k * lanes, start)
-        s0 += term.of(column, x0[k])
-        s1 += term.of(column, x1[k])
-        s2 += term.of(column, x2[k])
-        s3 += term.of(column, x3[k])
-        s4 += term.of(column, x4[k])
-        s5 += term.of(column, x5[k])
+        s0 = term.add(s0, column, x0[k])
+        s1 = term.add(s1, column, x1[k])
+        s2 = term.add(s2, column, x2[k])
+        s3 = term.add(s3, column, x3[k])
+        s4 = term.add(s4, column, x4[k])
+        s5 = term.add(s5, column, x5[k])
     simd.store(strip, 0, s0)
     simd.store(strip, width, s1)
     simd.store(strip, 2 * width, s2)
@@ -88,16 +88,15 @@ class DenseTiles(NamedTuple):
     panels: Array  # [panel, feature, lane]
 
     @classmethod
-    def make(cls, term: Term, sources: Side) -> "DenseTiles":
-        dtype, depth = sources.dtype, sources.operand.n_features
-        lanes = _DENSE_REGISTERS * lanes_of(dtype)
-        n_panels = max(1, PANEL_BYTES // (depth * _DENSE_REGISTERS * simd.REGISTER_BYTES))
+    def make(cls, term: Term, dtype: type, depth: int) -> "DenseTiles":
+        lanes = DENSE_REGISTERS * lanes_of(dtype)
+        n_panels = max(1, PANEL_BYTES // (depth * DENSE_REGISTERS * simd.REGISTER_BYTES))
         width = min(n_panels * lanes, MOST_WIDTH)
         shape = Shape(width, lanes_of(dtype), depth // 3 if depth >= 48 else 0)
         return cls(term, shape, scratch("panels", width * depth, dtype))
 
     def pack(self, rows: Operand, sources: Indices) -> int:
-        lanes, depth = _DENSE_REGISTERS * simd.lanes(self.panels), rows.n_features
+        lanes, depth = DENSE_REGISTERS * simd.lanes(self.panels), rows.n_features
         last = len(sources) - 1  # fills the spare lanes
         for j in range(0, padded(len(sources), self.shape.step), 4):
             panel = self.panels[j // lanes * lanes * depth + j % lanes :]
@@ -112,10 +111,10 @@ class DenseTiles(NamedTuple):
     def strip(
         self, rows: Operand, targets: Indices, offsets: Array, strip: Array, width: int
     ) -> None:
-        lanes, depth = _DENSE_REGISTERS * simd.lanes(strip), rows.n_features
+        lanes, depth = DENSE_REGISTERS * simd.lanes(strip), rows.n_features
         whole = width // lanes * lanes
         for j in range(0, whole, lanes):
-            start = simd.load(offsets, j, _DENSE_REGISTERS)
+            start = simd.load(offsets, j, DENSE_REGISTERS)
             _dense_tile(self.term, rows, targets, self.panels[j * depth :], start, strip[j:], width)
         for j in range(whole, width, simd.lanes(strip)):
             panel, narrow = self.panels[whole * depth + j - whole :], simd.load(offsets, j, 1)
@@ -152,7 +151,7 @@ class SparseTiles(NamedTuple):
             total = simd.load(offsets, 0, SPARSE_REGISTERS) + rows.offsets[targets[i]]
             for k in entries_of(rows, targets[i]):
                 column = simd.load(self.panel, rows.indices[k] * lanes, SPARSE_REGISTERS)
-                total += self.term.of(column, rows.values[k])
+                total = self.term.add(total, column, rows.values[k])
             simd.store(strip, i * lanes, total)
 
 

@@ -2,7 +2,7 @@
 
 A `Vector` fills one or more of the processor's widest registers with floats of one precision.
 It takes `+ - * /` and comparisons, with another vector or a number; `a * b + c` becomes one
-instruction. All of the project's LLVM code is here.
+instruction. A vector of integers takes only `+ - *`. All of the project's LLVM code is here.
 """
 
 import math
@@ -20,6 +20,7 @@ if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 N_REGISTERS = 32 if "+avx512f" in _FEATURES or "+neon" in _FEATURES else 16
+HAS_BYTE_PRODUCTS = ("+avx512vnni" if REGISTER_BYTES == 64 else "+avxvnni") in _FEATURES
 
 
 class Vector(types.Type):
@@ -28,7 +29,9 @@ class Vector(types.Type):
         super().__init__(f"Vector({dtype}, {count})")
 
     @property
-    def floats(self) -> Any:
+    def llvm_type(self) -> Any:
+        if isinstance(self.dtype, types.Integer):
+            return self.integers
         element = ir.FloatType() if self.dtype.bitwidth == 32 else ir.DoubleType()
         return ir.VectorType(element, self.count)
 
@@ -46,7 +49,7 @@ class Mask(types.Type):
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, vector.floats)
+        super().__init__(manager, vector, vector.llvm_type)
 
 
 @register_model(Mask)
@@ -73,7 +76,7 @@ def _widen(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -
     if isinstance(given, Vector):
         return value
     number = context.cast(builder, value, given, vector.dtype)
-    first = builder.insert_element(vector.floats(ir.Undefined), number, ir.IntType(32)(0))
+    first = builder.insert_element(vector.llvm_type(ir.Undefined), number, ir.IntType(32)(0))
     return _shuffle(builder, first, [0] * vector.count)
 
 
@@ -102,7 +105,12 @@ def _define_operator(symbol: Any, emit: Callable[..., Any], compares: bool = Fal
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
-    return lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        if isinstance(a.type.element, ir.IntType):
+            return getattr(builder, name.removeprefix("f"))(a, b)
+        return getattr(builder, name)(a, b, flags=["contract"])
+
+    return emit
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
@@ -141,6 +149,28 @@ def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
     return _vector_among(a, b)(mask, a, b), _lanewise(ir.IRBuilder.select)
 
 
+def _add_byte_products(builder: Any, total: Any, signed: Any, unsigned: Any) -> Any:
+    register = ir.VectorType(ir.IntType(32), count := REGISTER_BYTES // 4)
+    name = f"llvm.x86.avx512.vpdpbusd.{8 * REGISTER_BYTES}"
+    kind = ir.FunctionType(register, [register] * 3)
+    function, parts = cgutils.get_or_insert_function(builder.module, kind, name), []
+    for first in range(0, total.type.count, count):
+        own = list(range(first, first + count))
+        operands = [_shuffle(builder, value, own) for value in (total, unsigned, signed)]
+        parts.append(builder.call(function, operands))
+    while len(parts) > 1:
+        count *= 2
+        both = ir.Constant(ir.VectorType(ir.IntType(32), count), list(range(count)))
+        parts = [builder.shuffle_vector(*parts[k : k + 2], both) for k in range(0, len(parts), 2)]
+    return parts[0]
+
+
+@intrinsic
+def add_byte_products(typing: Any, total: Any, signed: Any, unsigned: Any) -> Any:
+    """Add to each 32-bit lane the inner product of two lanes' four bytes; `HAS_BYTE_PRODUCTS`."""
+    return total(total, signed, unsigned), _lanewise(_add_byte_products)
+
+
 def _reduction(emit: Callable[..., Any]) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         value = values[0]
@@ -168,7 +198,7 @@ def lanes(typing: Any, array: Any) -> Any:
 def lane_numbers(typing: Any, array: Any) -> Any:
     """The vector 0, 1, 2, ... in the array's precision."""
     vector = _vector_of(array, 1)
-    return vector(array), lambda *_: vector.floats([float(lane) for lane in range(vector.count)])
+    return vector(array), lambda *_: vector.llvm_type([float(lane) for lane in range(vector.count)])
 
 
 @intrinsic(prefer_literal=True)
@@ -189,7 +219,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, pointee: A
 
 
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    floats = signature.return_type.floats
+    floats = signature.return_type.llvm_type
     return builder.load(_address(context, builder, signature, values, floats), align=1, typ=floats)
 
 
@@ -206,11 +236,24 @@ def load_like(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def load_as(typing: Any, integers: Any, offset: Any, array: Any) -> Any:
+    """Read signed integers into one register of the precision of `array`."""
+    vector = _vector_of(array, 1)
+    given = Vector(integers.dtype, vector.count).integers
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, given)
+        return builder.sitofp(builder.load(address, align=1, typ=given), vector.llvm_type)
+
+    return vector(integers, offset, array), generate
+
+
+@intrinsic
 def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Write a vector into a contiguous array of its precision, with no check of its bounds."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, signature, values, vector.floats), 1)
+        builder.store(values[2], _address(context, builder, signature, values, vector.llvm_type), 1)
         return context.get_dummy_value()
 
     return (types.none(array, offset, vector), generate) if array.dtype == vector.dtype else None
@@ -252,7 +295,7 @@ def exp2_of_negative(typing: Any, vector: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def constant(number: float) -> Any:
-            return vector.floats([number] * vector.count)
+            return vector.llvm_type([number] * vector.count)
 
         power = _smaller(builder, constant(0.0), _larger(builder, constant(least_power), values[0]))
         # Adding this leaves the nearest integer in the low bits of the sum.
@@ -267,7 +310,7 @@ def exp2_of_negative(typing: Any, vector: Any) -> Any:
         shift = vector.integers([mantissa_bits] * vector.count)
         exponent = builder.shl(builder.bitcast(rounded, vector.integers), shift)
         scaled = builder.add(builder.bitcast(series, vector.integers), exponent)
-        return builder.bitcast(scaled, vector.floats)
+        return builder.bitcast(scaled, vector.llvm_type)
 
     return vector(vector), generate
 
@@ -275,7 +318,7 @@ def exp2_of_negative(typing: Any, vector: Any) -> Any:
 @intrinsic
 def store_four(typing: Any, array: Any, offset: Any, numbers: Any) -> Any:
     """Write a tuple of four of the array's items with one instruction."""
-    four = Vector(array.dtype, 4).floats
+    four = Vector(array.dtype, 4).llvm_type
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = four(ir.Undefined)

@@ -5,21 +5,24 @@ turns a column that mostly holds one value (a standardised indicator, a backgrou
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.native.jit import compiled, inner_sum
+from widemargin.native.jit import compiled, inner, inner_sum
 from widemargin.native.threads import run_parts
 from widemargin.rows.matrix import Matrix, flat_parts, share, to_dense
 from widemargin.rows.moments import Scaling
 
 _SAMPLED_ROWS = 31
+# Past this, a panel of every feature no longer stays near the level-1 cache.
+MOST_UNINDEXED_FEATURES = 400
 # Time for one more feature in a kernel entry, in nanoseconds of float32 on one AVX-512 core.
-_DENSE_COST, _SPARSE_COST, _SPARSE_OVERHEAD = 0.008, 0.015, 0.08
-_FORMULA_COST = 0.1
+_DENSE_COST, _SPARSE_COST, _INDEXED_COST, _SPARSE_OVERHEAD = 0.008, 0.015, 0.04, 0.08
+FORMULA_COST = 0.1
 _NO_INDPTR, _NO_INDICES = np.empty(0, np.int64), np.empty(0, np.uint32)
 
 
@@ -29,7 +32,7 @@ class Operand(NamedTuple):
     values: Array
     indptr: Indices  # empty when the rows are dense
     indices: Array
-    offsets: Floats
+    offsets: Array
     n_features: int
 
 
@@ -59,9 +62,13 @@ class Frame:
     entry_nanoseconds: float
 
 
+def sample_of(X: Matrix) -> Matrix:
+    return X[:: max(1, X.shape[0] // _SAMPLED_ROWS)]
+
+
 def choose_frame(X: Matrix, scaling: Scaling | None, geometry: Geometry, term_cost: float) -> Frame:
     n_rows, n_features = X.shape
-    sample = X[:: max(1, n_rows // _SAMPLED_ROWS)]
+    sample = sample_of(X)
     n_sampled, shift = max(1, sample.shape[0]), np.zeros(n_features)
     columns: Any
     if sp.issparse(X):
@@ -75,14 +82,15 @@ def choose_frame(X: Matrix, scaling: Scaling | None, geometry: Geometry, term_co
         shift[columns] = np.sort(sample, axis=0)[n_sampled // 2]
     n_stored += np.count_nonzero(sample != shift[columns])
     dense_cost = _DENSE_COST * term_cost * n_features
-    sparse_cost = max(_SPARSE_COST, _DENSE_COST * term_cost) * float(n_stored / n_sampled)
+    least_cost = _SPARSE_COST if n_features <= MOST_UNINDEXED_FEATURES else _INDEXED_COST
+    sparse_cost = max(least_cost, _DENSE_COST * term_cost) * float(n_stored / n_sampled)
     sparse_cost += _SPARSE_OVERHEAD
     scale = np.ones(n_features) if scaling is None else 1 / scaling.deviation
     if geometry.is_quadratic and not geometry.of_distances:
         origin = ((0 if scaling is None else scaling.mean) - shift) * scale
     else:
         origin = np.ones(n_features)
-    is_sparse, cost = sparse_cost < dense_cost, _FORMULA_COST + min(dense_cost, sparse_cost)
+    is_sparse, cost = sparse_cost < dense_cost, FORMULA_COST + min(dense_cost, sparse_cost)
     return Frame(geometry, shift, scale, origin, shift.nonzero()[0], is_sparse, cost)
 
 
@@ -113,46 +121,83 @@ def _store_dense(
 
 
 @compiled
+def _count_stored(
+    given: tuple[Array, Indices, Array],
+    shift: Floats,
+    n_shifted: int,
+    counts: Indices,
+    part: int,
+    n_parts: int,
+) -> None:
+    values, indptr, indices = given
+    for i in range(*share(len(counts), part, n_parts)):
+        if len(indptr) == 0:
+            row, count = values[i * len(shift) :], 0
+            for j in range(len(shift)):
+                count += row[j] != shift[j]
+        else:
+            count = n_shifted
+            for k in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+                count += int(values[k] != shift[indices[k]]) - int(shift[indices[k]] != 0)
+        counts[i] = count
+
+
+@inner
+def _list_gaps(
+    given: tuple[Array, Indices, Array],
+    i: int,
+    frame: tuple[Floats, Indices],
+    last_seen: Indices,
+    listed: tuple[Floats, Array],
+) -> None:
+    """List where row `i` differs from the shift, in any order; `listed` needs a spare item."""
+    (values, indptr, indices), (shift, shifted_columns), (gaps, columns) = given, frame, listed
+    count = np.uint64(0)
+    if len(indptr) == 0:
+        row = values[i * len(shift) :]
+        for j in range(len(shift)):
+            gaps[count], columns[count] = row[j] - shift[j], j
+            count += np.uint64(row[j] != shift[j])
+        return
+    for k in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+        column = indices[k]
+        gap = values[k] - shift[column]
+        gaps[count], columns[count], last_seen[column] = gap, column, i
+        count += np.uint64(gap != 0)
+    for shifted in shifted_columns:
+        gaps[count], columns[count] = -shift[shifted], shifted
+        count += np.uint64(last_seen[shifted] != i)
+
+
+@compiled
 def _store_sparse(
     given: tuple[Array, Indices, Array],
     frame: tuple[Floats, ...],
     shifted_columns: Indices,
     stored: Operand,
     sums: Floats,
+    part: int,
+    n_parts: int,
 ) -> None:
-    values, indptr, indices = given
     shift, scale, origin = frame
+    gaps, columns = np.empty(len(shift) + 1), np.empty(len(shift) + 1, np.uint32)
+    last_seen = np.empty(len(shift), np.int64)
+    for shifted in shifted_columns:
+        last_seen[shifted] = -1
     # Tiles skip zeros, which for a minimum is right only if nothing is negative. Negative values
     # then get columns of their own; that leaves absolute distances as they were.
-    has_negative_columns, count = stored.n_features > len(shift), 0
-    for i in range(sums.shape[1]):
-        first = count
-        if len(indptr) == 0:
-            row = values[i * len(shift) : (i + 1) * len(shift)]
-            for j in range(len(row)):
-                stored.values[count], stored.indices[count] = (row[j] - shift[j]) * scale[j], j
-                count += row[j] != shift[j]
-        else:
-            # Merge the row's entries with the shifted columns, where a zero is stored too.
-            k, stop, m = indptr[i], indptr[i + 1], 0
-            while k < stop or m < len(shifted_columns):
-                entry = int(indices[k]) if k < stop else len(shift)
-                shifted = shifted_columns[m] if m < len(shifted_columns) else len(shift)
-                j = entry if entry < shifted else shifted
-                gap = (values[k] if entry == j else 0.0) - shift[j]
-                stored.values[count], stored.indices[count] = gap * scale[j], j
-                count += gap != 0
-                k += entry == j
-                m += shifted == j
+    has_negative_columns = stored.n_features > len(shift)
+    for i in range(*share(sums.shape[1], part, n_parts)):
+        _list_gaps(given, i, (shift, shifted_columns), last_seen, (gaps, columns))
+        values, indices = stored.values[stored.indptr[i] :], stored.indices[stored.indptr[i] :]
         square, along = 0.0, 0.0
-        for k in range(first, count):
-            value, column = np.float64(stored.values[k]), stored.indices[k]
-            if has_negative_columns and value < 0:
-                value = stored.values[k] = -value
-                stored.indices[k] += len(shift)
+        for k in range(stored.indptr[i + 1] - stored.indptr[i]):
+            gap, is_moved = gaps[k] * scale[columns[k]], has_negative_columns & (gaps[k] < 0)
+            values[k], indices[k] = -gap if is_moved else gap, columns[k] + is_moved * len(shift)
+            value = np.float64(values[k])
             square += value * value
-            along += value * origin[column]
-        stored.indptr[i + 1], sums[0, i], sums[1, i] = count, square, along
+            along += value * origin[columns[k]]
+        sums[0, i], sums[1, i] = square, along
 
 
 @dataclass(frozen=True)
@@ -174,14 +219,17 @@ class Side:
         vectors, sums = (frame.shift, frame.scale, frame.origin), np.empty((2, n_rows))
         squares, offsets = sums
         if frame.is_sparse:
-            # The spare item takes the write that comes before a zero is skipped.
-            room = X.size + 1 + (n_rows * len(frame.shifted_columns) if sp.issparse(X) else 0)
-            values, indices = np.empty(room, dtype), np.empty(room, np.uint32)
+            parts, shifted = flat_parts(X), frame.shifted_columns
+            indptr, size = np.zeros(n_rows + 1, np.int64), len(parts[0])
+            count = partial(_count_stored, parts, frame.shift, len(shifted), indptr[1:])
+            run_parts(count, size / 2, n_jobs)
+            longest = int(indptr.max())
+            n_values = indptr.cumsum(out=indptr)[-1]
+            values, indices = np.empty(n_values, dtype), np.empty(n_values, np.uint32)
             is_signed = not (geometry.is_quadratic or geometry.of_histograms)
-            indptr, n_stored = np.zeros(n_rows + 1, np.int64), n_features * (1 + is_signed)
-            operand = Operand(values, indptr, indices, offsets, n_stored)
-            _store_sparse(flat_parts(X), vectors, frame.shifted_columns, operand, sums)
-            longest = int((indptr[1:] - indptr[:-1]).max(initial=0))
+            operand = Operand(values, indptr, indices, offsets, n_features * (1 + is_signed))
+            store = partial(_store_sparse, parts, vectors, shifted, operand, sums)
+            run_parts(store, size + n_values, n_jobs)
             typical = int(indptr[-1]) // max(1, n_rows)
         else:
             given, values = flat_parts(to_dense(X))[0], np.empty(n_rows * n_features, dtype)
