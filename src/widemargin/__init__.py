@@ -15,12 +15,25 @@ if TYPE_CHECKING:
     from widemargin.estimators.saving import load as load
     from widemargin.estimators.saving import save as save
     from widemargin.linear_model import ElasticNet as ElasticNet
+    from widemargin.linear_model import ElasticNetCV as ElasticNetCV
+    from widemargin.linear_model import Lars as Lars
     from widemargin.linear_model import Lasso as Lasso
+    from widemargin.linear_model import LassoCV as LassoCV
+    from widemargin.linear_model import LassoLars as LassoLars
+    from widemargin.linear_model import LinearRegression as LinearRegression
     from widemargin.linear_model import LinearSVC as LinearSVC
+    from widemargin.linear_model import LinearSVCCV as LinearSVCCV
     from widemargin.linear_model import LinearSVR as LinearSVR
     from widemargin.linear_model import LogisticRegression as LogisticRegression
+    from widemargin.linear_model import LogisticRegressionCV as LogisticRegressionCV
     from widemargin.linear_model import Ridge as Ridge
     from widemargin.linear_model import RidgeClassifier as RidgeClassifier
+    from widemargin.linear_model import RidgeCV as RidgeCV
+    from widemargin.linear_model import enet_path as enet_path
+    from widemargin.linear_model import lars_path as lars_path
+    from widemargin.linear_model import lasso_path as lasso_path
+    from widemargin.linear_model import logistic_path as logistic_path
+    from widemargin.linear_model import soft_threshold as soft_threshold
     from widemargin.solvers.driver import Certificate as Certificate
     from widemargin.svm import SVC as SVC
     from widemargin.svm import SVR as SVR
@@ -40,12 +53,25 @@ _EXPORTS = {
     "estimators.saving": ["load", "save"],
     "linear_model": [
         "ElasticNet",
+        "ElasticNetCV",
+        "Lars",
         "Lasso",
+        "LassoCV",
+        "LassoLars",
+        "LinearRegression",
         "LinearSVC",
+        "LinearSVCCV",
         "LinearSVR",
         "LogisticRegression",
+        "LogisticRegressionCV",
         "Ridge",
+        "RidgeCV",
         "RidgeClassifier",
+        "enet_path",
+        "lars_path",
+        "lasso_path",
+        "logistic_path",
+        "soft_threshold",
     ],
     "solvers.driver": ["Certificate"],
     "svm": ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"],

@@ -129,3 +129,46 @@ class RidgeClassifier(LinearClassifier):
         coef = fit.model.coef[0] if fit.model.task == "binary" else fit.model.coef
         own = {"coef_": coef, "n_iter_": fit.iterations, "solver_": self.solver}
         return super()._attributes(fit) | own
+
+
+class LinearRegression(LinearRegressor):
+    """Minimises `sum(weight * error**2)`.
+
+    Parameters
+    ----------
+    positive : bool, default=False
+        Allow no negative coefficient.
+    fit_intercept, lower_bounds, upper_bounds, solver, learning_rate, tol, max_iter, max_time, \
+n_jobs, verbose
+        As in `Ridge`.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_iter_, certificate_, history_
+        As in `Ridge`. Where several fits are equally good, the closed form gives the shortest.
+    """
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+        solver: str = "auto",
+        learning_rate: float | None = None,
+        max_iter: int | None = None,
+        verbose: bool | int = False,
+        lower_bounds: Any = None,
+        upper_bounds: Any = None,
+        max_time: float | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _settings(self) -> LinearSettings:
+        return ridge_settings(self, 0.0)
+
+    def _attributes(self, fit: LinearFit) -> dict[str, Any]:
+        coef = fit.model.coef[0] if fit.is_flat else fit.model.coef
+        return super()._attributes(fit) | {"coef_": coef}

@@ -15,6 +15,7 @@ RECORDS = {
     "certificate": "widemargin.solvers.driver.Certificate",
     "chi-square-kernel": "widemargin.kernels.numeric.ChiSquare",
     "column": "widemargin.tables.schema.Column",
+    "curve": "widemargin.tuning.linear_folds.Curve",
     "encoder": "widemargin.tables.encoder.Encoder",
     "expansion": "widemargin.models.expansion.Expansion",
     "gaussian-kernel": "widemargin.kernels.numeric.Gaussian",

@@ -12,13 +12,15 @@ from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.design import Design, MatrixDesign, typical_row
 from widemargin.solvers.driver import Certificate, Run, combine
 from widemargin.solvers.linear.jobs import are_side_by_side, run_jobs
-from widemargin.solvers.linear.losses import Softmax
+from widemargin.solvers.linear.losses import SQUARED_ERROR
 from widemargin.solvers.linear.newton import centred_diagonal
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Job, Path, Preconditioner, Problem, Start
 from widemargin.solvers.linear.risk import DesignRisk
 from widemargin.solvers.linear.solver import solve_path
+from widemargin.solvers.linear.squared_errors import SquaredErrors
 from widemargin.training.cautions import Caution, unfinished
+from widemargin.training.linear_separation import is_unrestrained, separation
 from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.linear_targets import Target, Targets, class_targets, value_targets
 from widemargin.training.weights import row_weights
@@ -85,7 +87,7 @@ class LinearTrainer:
         if settings.standardize:
             means, deviations = _moments(self.design, targets.weights)
             if settings.fit_intercept and not settings.has_free_intercept:
-                self.design = MatrixDesign(X, means, run.n_jobs)
+                self.design = MatrixDesign(getattr(X, "X", X), means, run.n_jobs)
         self.penalty = penalty or settings.penalty(self.design.n_features, deviations)
         self.goal = settings.goal(self.penalty, run)
         if isinstance(self.design, MatrixDesign) and self.design.is_sparse:
@@ -96,6 +98,9 @@ class LinearTrainer:
         self._shift = (
             design.shift if isinstance(design, MatrixDesign) and design.is_shifted else None
         )
+        self.errors = None
+        if targets.each[0].loss == SQUARED_ERROR:
+            self.errors = SquaredErrors([self.problem(target).risk for target in targets.each])
 
     def problem(self, target: Target, alone_on_thread: bool = False) -> Problem:
         """Return the target's problem, for a strength that multiplies the penalty by 1."""
@@ -130,13 +135,12 @@ class LinearTrainer:
             multiples.reshape(len(strengths), -1).T, (len(each), len(strengths))
         )
 
-        def job(target: Target, own: Floats, start: Start | None) -> Job[Path]:
+        def job(number: int, start: Start | None) -> Job[Path]:
             # The problem is made in its turn, and its memory is freed when it ends.
-            return (
-                yield from solve_path(self.problem(target, side_by_side), own, self.goal, start)
-            )
+            given = self.problem(each[number], side_by_side), multiples[number], self.goal, start
+            return (yield from solve_path(*given, self.errors, number))
 
-        return list(map(job, each, multiples, self._starts(start)))
+        return list(map(job, range(len(each)), self._starts(start)))
 
     def path_from(self, strengths: Floats, paths: Sequence[Path]) -> LinearPath:
         """Put the answers of `jobs` into the units of the data and of the convention."""
@@ -185,8 +189,10 @@ class LinearTrainer:
                 "Number of targets and number of penalties do not correspond: "
                 f"{n_problems} != {strength.size}. Give one alpha, or one for each target."
             )
-        path = self.path(strength[None], start)
-        model, (parts,) = self.model_at(path, 0), path.certificates
+        return self.fit_from(self.path(strength[None], start))
+
+    def fit_from(self, path: LinearPath, k: int = 0) -> LinearFit:
+        model, parts = self.model_at(path, k), path.certificates[k]
         certificate = combine(parts)
         cautions = self._separation(model) or self.cautions(certificate)
         iterations = np.array([part.iterations for part in parts])
@@ -195,38 +201,31 @@ class LinearTrainer:
         return LinearFit(model, certificate, iterations, gaps, path.history, class_weight, cautions)
 
     def _separation(self, model: LinearModel) -> list[Caution]:
-        """Point out an unpenalised logistic fit whose scores set some class wholly apart."""
-        if not (model.is_logistic and isinstance(self.design, MatrixDesign)):
+        is_at_risk = model.is_logistic and is_unrestrained(self.penalty, self.settings.strength)
+        if not (is_at_risk and isinstance(self.design, MatrixDesign)):
             return []
-        penalty = self.penalty
-        if self.settings.strength < np.inf and (penalty.l1[:-1].any() or penalty.l2[:-1].any()):
-            return []
-        if not (np.isinf(penalty.lower) | np.isinf(penalty.upper) | ~penalty.is_movable).all():
-            return []
-        is_used, each = self.targets.weights > 0, self.targets.each
-        scores = model.scores(self.design.X)[is_used].T
-        if self.targets.mixing is not None:
-            scores = self.targets.mixing.T @ scores
-        if isinstance(each[0].loss, Softmax):
-            top_two = np.sort(scores, axis=0)[-2:]
-            scores = scores - np.where(scores == top_two[1], top_two[0], top_two[1])
-            signs = np.where(each[0].values[is_used] == np.arange(len(scores))[:, None], 1, -1)
-        else:
-            signs = np.array([target.values[is_used] for target in each])
-        if not (signs * scores > 0).all(axis=1).any():
-            return []
-        message = (
-            "The classes are separable, or one is from the others, so with no penalty there is no "
-            "best fit: the coefficients grow without limit, and those returned are only large. "
-            "Use a finite C."
-        )
-        return [Caution("convergence", message)]
+        return separation(model.scores(self.design.X), self.targets)
 
 
 def _rescaled(certificate: Certificate, scale: float) -> Certificate:
     gap, violation = certificate.duality_gap * scale, certificate.kkt_violation * scale
     iterations, ending = certificate.iterations, certificate.ending
     return Certificate(certificate.objective * scale, gap, violation, iterations, ending)
+
+
+def classification_trainer(
+    X: Any, labels: Indices, classes: Array, sample_weight: Any, settings: LinearSettings, run: Run
+) -> LinearTrainer:
+    targets = class_targets(labels, classes, row_weights(sample_weight, len(labels)), settings)
+    return LinearTrainer(X, targets, settings, run)
+
+
+def regression_trainer(
+    X: Any, values: Floats, sample_weight: Any, settings: LinearSettings, run: Run
+) -> LinearTrainer:
+    weights = row_weights(sample_weight, len(values))
+    targets = value_targets(values.reshape(len(values), -1), weights, settings)
+    return LinearTrainer(X, targets, settings, run)
 
 
 @np.errstate(all="ignore")
@@ -240,8 +239,7 @@ def train_classifier(
     start: LinearModel | None = None,
 ) -> LinearFit:
     """Fit a linear classifier to `classes[labels]`."""
-    targets = class_targets(labels, classes, row_weights(sample_weight, len(labels)), settings)
-    return LinearTrainer(X, targets, settings, run).fit(start)
+    return classification_trainer(X, labels, classes, sample_weight, settings, run).fit(start)
 
 
 @np.errstate(all="ignore")
@@ -254,6 +252,5 @@ def train_regressor(
     start: LinearModel | None = None,
 ) -> LinearFit:
     """Fit a linear regression to `values`: one target, or a column for each of several."""
-    weights = row_weights(sample_weight, len(values))
-    targets = value_targets(values.reshape(len(values), -1), weights, settings)
-    return replace(LinearTrainer(X, targets, settings, run).fit(start), is_flat=values.ndim == 1)
+    fit = regression_trainer(X, values, sample_weight, settings, run).fit(start)
+    return replace(fit, is_flat=values.ndim == 1)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from widemargin.native.arrays import Floats
+from widemargin.native.arrays import Floats, Indices
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.losses import SQUARED_ERROR, Logistic, Loss, tube_loss
 from widemargin.solvers.linear.penalties import ElasticPenalty
@@ -73,6 +73,16 @@ def list_of(rule: Rule) -> Rule:
     return Rule(accepts, f"a list, each item of which is {rule.description}")
 
 
+_COUNT = number("a positive integer", lambda value: value > 0, Integral)
+GRID_RULES = LINEAR_RULES | {
+    "alphas": NONE | _COUNT | list_of(NOT_NEGATIVE),
+    "n_alphas": _COUNT,
+    "Cs": _COUNT | list_of(number("a positive number", lambda value: value > 0)),
+    "eps": POSITIVE,
+    "scoring": NONE | Rule(lambda v: isinstance(v, str) or callable(v), "one scorer or its name"),
+}
+
+
 @dataclass(frozen=True)
 class LinearSettings:
     """The other fields mean what the estimators' parameters of those names do."""
@@ -119,6 +129,16 @@ class LinearSettings:
         if self.convention == "C":
             return 1 / strengths
         return strengths * (total_weight if self.convention == "lasso" else 1.0)
+
+    def strength_of(self, multiple: float, total_weight: float) -> float:
+        """Undo `penalty_multiples`."""
+        if self.convention == "C":
+            return 1 / multiple
+        return multiple / (total_weight if self.convention == "lasso" else 1.0)
+
+    def strongest_first(self, strengths: Any) -> Indices:
+        """Return the order of strengths in which each fit is the best start for the next."""
+        return np.argsort(-self.penalty_multiples(np.asarray(strengths, float), 1.0), kind="stable")
 
     def objective_scale(self, strength: float, total_weight: float) -> float:
         """Return what turns the solvers' objective into the convention's."""

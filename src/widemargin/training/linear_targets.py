@@ -58,6 +58,10 @@ def value_targets(values: Floats, weights: Floats, settings: LinearSettings) -> 
     return Targets("regression", each, weights, np.empty(0))
 
 
+class OneClassError(ValueError):
+    """The rows that have weight leave a classifier nothing to learn."""
+
+
 def check_classes(totals: Array) -> None:
     """Check that the classes' total weights leave something to learn."""
     if len(totals) > MOST_CLASSES:
@@ -66,12 +70,12 @@ def check_classes(totals: Array) -> None:
             "If y is a quantity, use a regressor."
         )
     if len(totals) < 2:
-        raise ValueError(
+        raise OneClassError(
             "This solver needs samples of at least 2 classes in the data, but the data contains "
             "only one class."
         )
     if np.count_nonzero(totals) < 2:
-        raise ValueError(
+        raise OneClassError(
             "Invalid input - all samples with positive weights belong to the same class. "
             "Give two classes a positive weight."
         )

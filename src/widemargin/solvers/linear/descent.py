@@ -14,6 +14,8 @@ from widemargin.solvers.linear.risk import DesignRisk, Evaluation, Risk
 # Shares of the objective. A gain or a slack this small is lost in rounding.
 _SETTLED, _NO_SLACK = 1e-14, 1e-12
 _EXACT = 1e-18
+# How long a small problem may go on past its tolerance, in multiples of the method's patience.
+_POLISHING = 3
 # An objective that can fall to zero is followed down to this share of the rows' weight.
 _LEAST_OBJECTIVE = 1e-9
 # The smoothing of corners, in units of the scores: where it starts, its ratio, and where it stays.
@@ -69,7 +71,7 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Floats | None) 
         risk = risk.smoothed(smoothing, None)
     aim = min(goal.tol, _EXACT) if problem.is_small else goal.tol
     watch, history = StallWatch(method.patience, goal.tol), []
-    gain, doubt = math.inf, 1.0
+    gain, doubt, n_polishing = math.inf, 1.0, 0
     while True:
         here = risk.evaluate(coef)
         value, gap, kkt_violation = penalty.assess(coef, here.gradient, here.loss, unit)
@@ -85,7 +87,9 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Floats | None) 
         unsolved = gap if gap < estimate else estimate
         slack = here.slack if here.slack > _NO_SLACK * size else 0.0
         distance = min(unsolved + slack, objective) / size
-        ending = "optimal" if distance <= aim else limit_reached(goal, len(history) - 1)
+        n_polishing += distance <= goal.tol
+        is_spent = n_polishing > _POLISHING * method.patience or objective <= goal.tol * size
+        ending = "optimal" if distance <= aim or is_spent else limit_reached(goal, len(history) - 1)
         if ending is None and watch.is_stalled(objective, distance):
             ending = "stall"
         if ending is not None:
@@ -97,7 +101,7 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Floats | None) 
             here = risk.evaluate(coef)
         coef, gain, doubt = method.move(risk, coef, here, distance)
     ending = "optimal" if distance <= goal.tol else ending
-    gap = max(gap + here.slack, 0.0) if gap == gap else gap
+    gap += max(here.slack, 0.0)
     certificate = Certificate(objective, gap, kkt_violation, len(history) - 1, ending)
     multipliers = risk.multipliers(coef) if smoothing and isinstance(risk, DesignRisk) else None
     return Solution(coef, multipliers, certificate, np.array(history))

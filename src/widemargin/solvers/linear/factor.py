@@ -27,18 +27,18 @@ def solve_upper(factor: Floats, vector: Floats) -> None:
 
 
 @inner
-def append(factor: Floats, products: Floats, square: float, least: float) -> float:
+def append(factor: Floats, products: Floats, square: float) -> float:
     """Add a variable, given its `products` with the others, which are overwritten.
 
-    Returns the part of its `square` that the others do not explain. The factor takes at least
-    `least` for that, and so stays regular.
+    Returns the part of its `square` that the others do not explain. Unless that is positive, the
+    caller must leave the variable out.
     """
     size = len(products)
     solve_lower(factor, products)
     for i in range(size):
         factor[i, size] = products[i]
     unexplained = square - dot(products, products)
-    factor[size, size] = math.sqrt(unexplained if unexplained > least else least)
+    factor[size, size] = math.sqrt(abs(unexplained))
     return unexplained
 
 

@@ -13,14 +13,18 @@ import numpy as np
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.jit import compiled, inner
 from widemargin.rows.lines import add_multiple
+from widemargin.solvers.driver import Run
 from widemargin.solvers.linear import factor as cholesky
 from widemargin.solvers.linear.penalties import Separable, proximal
+from widemargin.solvers.linear.problem import Job
 
-# A dependent column joins the factor with this share of its square. A step on the face then runs
-# along the dependence until a variable comes to rest.
-_LEAST_PIVOT = 1e-11
+# This share is added to the diagonal, so that dependent columns can join the factor. A step on the
+# face then runs along the dependence until a variable comes to rest.
+_JITTER = 1e-11
 # Multiply-adds in one call, about a twentieth of a second.
 _CALL_WORK = 3e8
+# With exact steps on the face, more sweeps than this mean that rounding has the upper hand.
+_MOST_SWEEPS = 5000
 
 
 class Face(NamedTuple):
@@ -85,8 +89,9 @@ def _follow(gram: Floats, parts: Separable, strength: float, coef: Floats, face:
             for i in range(size):
                 products[i] = gram[j, members[i]]
             square = gram[j, j] + strength * parts[1][j]
-            cholesky.append(face.factor, products, square, _LEAST_PIVOT * square)
-            members[size], face.is_member[j], members[-1] = j, 1, size + 1
+            jitter = _JITTER * square
+            if cholesky.append(face.factor, products, square + jitter) > jitter / 2:
+                members[size], face.is_member[j], members[-1] = j, 1, size + 1
 
 
 @inner
@@ -132,10 +137,11 @@ def _descend(
     gram: Floats,
     parts: Separable,
     strengths: Floats,
-    least_gains: Floats,
+    least_gain: float,
     coefs: Floats,
     gradients: Floats,
     sweeps: Indices,
+    is_done: Array,
     face_parts: tuple[Array, ...],
     progress: Floats,
     most_sweeps: int,
@@ -159,7 +165,8 @@ def _descend(
         sweeps[k] += 1
         spent = (n_moved + 20.0) * (width + 20.0)
         work += spent
-        if not gain > least_gains[k] or sweeps[k] >= most_sweeps:
+        is_done[k] = not gain > least_gain
+        if is_done[k] or sweeps[k] >= most_sweeps:
             progress[0] += 1
             progress[1] = 0.0
             if face.members[-1] > 0 and not has_l2:
@@ -180,11 +187,12 @@ def _descend(
 
 
 class GramPath(NamedTuple):
-    """For each strength of the penalty: the minimum, the quadratic's gradient there, the sweeps."""
+    """For each strength of the penalty: the minimum, and the quadratic's gradient there."""
 
     coefs: Floats
     gradients: Floats
     sweeps: Indices
+    is_done: Array
 
 
 def descend_gram(
@@ -193,17 +201,21 @@ def descend_gram(
     coef: Floats,
     gradient: Floats,
     strengths: Floats,
-    least_gains: Floats,
-    most_sweeps: int = 10_000,
-) -> GramPath:
+    least_gain: float,
+    most_sweeps: int | None,
+    run: Run,
+) -> Job[GramPath]:
     """Start at `coef`, where the quadratic has `gradient`, and take each strength in turn.
 
-    A strength is done with when a sweep gains no more than its `least_gains`.
+    A strength is done with when a sweep gains no more than `least_gain`.
     """
     coefs, gradients = np.empty((2, len(strengths), len(gram)))
     coefs[0], gradients[0] = coef, gradient
-    path = GramPath(coefs, gradients, np.zeros(len(strengths), np.int64))
+    path = GramPath(coefs, gradients, np.zeros(len(coefs), np.int64), np.zeros(len(coefs), bool))
     face, progress = tuple(empty_face(len(gram))), np.zeros(2)
-    while progress[0] < len(strengths):
-        _descend(gram, parts, strengths, least_gains, *path, face, progress, most_sweeps)
-    return path
+    while True:
+        most = 1 if run.is_out_of_time() else min(most_sweeps or _MOST_SWEEPS, _MOST_SWEEPS)
+        _descend(gram, parts, strengths, least_gain, *path, face, progress, most)
+        if progress[0] == len(strengths):
+            return path
+        yield 2.0 ** (10 * (1 - progress[0] / len(strengths)))

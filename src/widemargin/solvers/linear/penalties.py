@@ -33,12 +33,14 @@ def violation(w: float, slope: float, l1: float, lower: float, upper: float) -> 
 
 
 @compiled
-def _violations(parts: Separable, coef: Floats, gradient: Floats, violations: Floats) -> None:
+def _violations(
+    parts: Separable, strength: float, coef: Floats, gradient: Floats, violations: Floats
+) -> None:
     l1, l2, lower, upper = parts
     for k in range(len(coef)):
         for j in range(len(l1)):
-            slope = gradient[k, j] + l2[j] * coef[k, j]
-            violations[k, j] = violation(coef[k, j], slope, l1[j], lower[j], upper[j])
+            slope = gradient[k, j] + strength * l2[j] * coef[k, j]
+            violations[k, j] = violation(coef[k, j], slope, strength * l1[j], lower[j], upper[j])
 
 
 @compiled
@@ -51,31 +53,32 @@ def _proximal_step(parts: Separable, pulls: Floats, stiffness: Floats, coef: Flo
 
 @compiled
 def _assess(
-    parts: Separable, coef: Floats, gradient: Floats, loss: float, unit: float
+    parts: Separable, strength: float, coef: Floats, gradient: Floats, loss: float, unit: float
 ) -> tuple[float, float, float]:
-    l1, l2, lower, upper = parts
+    l1s, l2s, lower, upper = parts
     value, worst, scale = 0.0, 0.0, 1.0
     for k in range(len(coef)):
-        for j in range(len(l1)):
-            w, slope = coef[k, j], gradient[k, j]
-            value += abs(w) * (l1[j] + 0.5 * l2[j] * abs(w))
-            if abs(slope) > l1[j] or w != 0:
-                worst = max(worst, violation(w, slope + l2[j] * w, l1[j], lower[j], upper[j]))
+        for j in range(len(l1s)):
+            w, slope, l1 = coef[k, j], gradient[k, j], strength * l1s[j]
+            if not abs(slope) <= l1 or w != 0:
+                l2 = strength * l2s[j]
+                value += abs(w) * (l1 + 0.5 * l2 * abs(w)) + 0.0 * slope  # NaN if that overflowed
+                worst = max(worst, violation(w, slope + l2 * w, l1, lower[j], upper[j]))
                 is_endless = math.isinf(upper[j] if slope < 0 else lower[j])
-                if l2[j] == 0 and is_endless and 0 < l1[j] < scale * abs(slope):
-                    scale = l1[j] / abs(slope) * (1 - 1e-15)
+                if l2 == 0 and is_endless and 0 < l1 < scale * abs(slope):
+                    scale = l1 / abs(slope) * (1 - 1e-15)
     gap = (1 - scale) * loss
     for k in range(len(coef)):
-        for j in range(len(l1)):
-            w, pull = coef[k, j], -scale * gradient[k, j]
-            if abs(pull) > l1[j] or w != 0:
-                best = proximal(pull, l2[j], l1[j], lower[j], upper[j])
+        for j in range(len(l1s)):
+            w, pull, l1 = coef[k, j], -scale * gradient[k, j], strength * l1s[j]
+            if abs(pull) > l1 or w != 0:
+                l2 = strength * l2s[j]
+                best = proximal(pull, l2, l1, lower[j], upper[j])
                 if not math.isinf(best):
-                    gap += (w - best) * (0.5 * l2[j] * (w + best) - pull)
-                    gap += l1[j] * (abs(w) - abs(best))
+                    gap += (w - best) * (0.5 * l2 * (w + best) - pull) + l1 * (abs(w) - abs(best))
                 else:
-                    gap += abs(pull) * (unit + abs(w)) if j == len(l1) - 1 else math.nan
-    return value, gap, worst
+                    gap += abs(pull) * (unit + abs(w)) if j == len(l1s) - 1 else math.nan
+    return value, 0.0 if gap < 0 else gap, worst
 
 
 @compiled
@@ -149,18 +152,20 @@ class ElasticPenalty:
         """Return the change from `coef` to `coef + step * direction`, and two derivatives there."""
         return _along(self.parts, coef, direction, step)
 
-    def assess(self, coef: Floats, gradient: Floats, loss: float, unit: float) -> Assessment:
+    def assess(
+        self, coef: Floats, gradient: Floats, loss: float, unit: float, strength: float = 1.0
+    ) -> Assessment:
         """Measure `coef`, where the loss has the tangent given by `loss` and `gradient`.
 
         The loss lies above that tangent and above zero, so above any share of the tangent. The gap
         is the distance down to the least of such a share plus the penalty. A free intercept is
         taken to be within `unit` plus its own size of its best; a free feature leaves no bound.
         """
-        return Assessment(*_assess(self.parts, coef, gradient, loss, unit))
+        return Assessment(*_assess(self.parts, strength, coef, gradient, loss, unit))
 
-    def violations(self, coef: Floats, gradient: Floats) -> Floats:
+    def violations(self, coef: Floats, gradient: Floats, strength: float = 1.0) -> Floats:
         violations = np.empty_like(coef)
-        _violations(self.parts, coef, gradient, violations)
+        _violations(self.parts, strength, coef, gradient, violations)
         return violations
 
     def proximal_step(self, coef: Floats, gradient: Floats, stiffness: Floats) -> Floats:
@@ -202,10 +207,13 @@ class QuadraticPenalty(ElasticPenalty):
         slope, curvature = float(np.vdot(curved, coef)), float(np.vdot(curved, direction))
         return step * (slope + step * curvature / 2), slope + step * curvature, curvature
 
-    def assess(self, coef: Floats, gradient: Floats, loss: float, unit: float) -> Assessment:
-        pulled = self.times(coef)
+    def assess(
+        self, coef: Floats, gradient: Floats, loss: float, unit: float, strength: float = 1.0
+    ) -> Assessment:
+        pulled = strength * self.times(coef)
         slopes = (gradient + pulled) * self.is_movable
         features = slopes[:, :-1].T
-        gap = np.vdot(features, cho_solve(self._factor, features, check_finite=False)) / 2
+        gap = np.vdot(features, cho_solve(self._factor, features, check_finite=False))
+        gap = gap / (2 * strength) if strength else math.nan
         gap += np.abs(slopes[:, -1]) @ (unit + np.abs(coef[:, -1]))
         return Assessment(float(np.vdot(pulled, coef)) / 2, float(gap), float(np.abs(slopes).max()))

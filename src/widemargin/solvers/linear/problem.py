@@ -65,3 +65,12 @@ class Path:
     certificates: list[Certificate]
     history: Floats  # of the last
     multipliers: Floats | None = None  # likewise
+
+
+def finish(job: Job[Result]) -> Result:
+    """Run a short job to its end."""
+    while True:
+        try:
+            next(job)
+        except StopIteration as end:
+            return end.value

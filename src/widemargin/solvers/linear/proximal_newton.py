@@ -17,7 +17,7 @@ from widemargin.solvers.linear.gram_descent import descend_gram
 from widemargin.solvers.linear.line_search import search_line
 from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS, SUDDEN_DOUBT
 from widemargin.solvers.linear.penalties import ElasticPenalty
-from widemargin.solvers.linear.problem import Problem
+from widemargin.solvers.linear.problem import Goal, Problem, finish
 from widemargin.solvers.linear.risk import DesignRisk, Evaluation, Risk
 
 _LEAST_NEWCOMERS = 64
@@ -43,6 +43,20 @@ def columns_at_hand(risk: Risk) -> MatrixDesign | None:
     return None
 
 
+def _reads_columns(risk: Risk) -> bool:
+    design = columns_at_hand(risk)
+    return design is not None and not (design.is_sparse and design.by_rows)
+
+
+def gram_limit(risk: Risk) -> int:
+    """Return the most variables for which a Gram matrix beats descent on the columns."""
+    design = columns_at_hand(risk)
+    if design is None or not _reads_columns(risk):
+        return MOST_GRAM_COLUMNS
+    most = _FEW_COLUMNS if design.is_sparse else 2 * _FEW_COLUMNS + 3 * risk.n_rows
+    return min(most * risk.shape[0], MOST_GRAM_COLUMNS)
+
+
 def column_model(
     risk: Risk, penalty: ElasticPenalty, coef: Floats, gradient: Floats, k: int, columns: Indices
 ) -> ColumnModel:
@@ -57,11 +71,9 @@ def column_model(
 class ProximalNewton:
     patience = 50
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, goal: Goal) -> None:
         self._penalty, self._is_small = problem.penalty, problem.is_small
-        design = columns_at_hand(problem.risk)
-        self._reads_columns = design is not None and design.is_sparse and not design.by_rows
-        self._is_struggling = False
+        self._run, self._is_struggling = goal.run, False
 
     def move(self, risk: Risk, coef: Floats, here: Evaluation, distance: float) -> Move:
         penalty, is_used = self._penalty, coef != 0
@@ -73,8 +85,8 @@ class ProximalNewton:
         forcing = min(0.1, max(math.sqrt(distance), 1e-3))
         least_gain = 1e-2 * forcing * distance**2 * here.loss
         doubt, target = (3.0 if risk.loss.is_gradual else SUDDEN_DOUBT), coef.copy()
-        most = MOST_GRAM_COLUMNS if self._is_struggling else _FEW_COLUMNS * len(coef)
-        if self._reads_columns and size > min(most, MOST_GRAM_COLUMNS) and not self._is_small:
+        most = MOST_GRAM_COLUMNS if self._is_struggling or self._is_small else gram_limit(risk)
+        if size > most and _reads_columns(risk):
             for k, columns in enumerate(map(np.flatnonzero, chosen)):
                 model = column_model(risk, penalty, coef, here.gradient, k, columns)
                 self._is_struggling |= not model.descend(forcing, least_gain)
@@ -103,8 +115,8 @@ class ProximalNewton:
         gram[intercepts, intercepts] += 1e-10 * risk.total_weight
         gram.reshape(-1)[:: len(gram) + 1] *= 1 + 1e-11  # keeps a singular model's minimum finite
         start = self._penalty.on(columns).parts, coef[chosen], here.gradient[chosen]
-        least_gains = np.array([max(1e-3 * least_gain, 1e-26 * here.loss)])
-        return descend_gram(gram, *start, np.ones(1), least_gains, 1000).coefs[0]
+        least_gain = max(1e-3 * least_gain, 1e-26 * here.loss)
+        return finish(descend_gram(gram, *start, np.ones(1), least_gain, 1000, self._run)).coefs[0]
 
 
 def _gram_of(risk: Risk, coef: Floats, chosen: Array) -> Floats:

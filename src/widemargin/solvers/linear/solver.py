@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from widemargin.native.arrays import Floats
-from widemargin.solvers.linear import dual_descent, textbook
+from widemargin.solvers.linear import dual_descent, lasso, ridge, textbook
 from widemargin.solvers.linear.descent import Method, descend
+from widemargin.solvers.linear.lars import lars_solutions
 from widemargin.solvers.linear.losses import SQUARED_ERROR
 from widemargin.solvers.linear.newton import Newton
 from widemargin.solvers.linear.problem import Goal, Job, Path, Problem, Solution, Start
 from widemargin.solvers.linear.proximal_newton import ProximalNewton
+from widemargin.solvers.linear.squared_errors import SquaredErrors
 
 # The dual pays where a Newton step would cost more than this many products with the data.
 _DEAR_NEWTON_STEP = 60
@@ -31,7 +33,7 @@ def _method(problem: Problem, goal: Goal) -> Method:
         return textbook.AcceleratedProximal(problem)
     if goal.method == "cd":
         return textbook.CoordinateDescent(problem)
-    return Newton(problem, goal) if problem.penalty.is_smooth else ProximalNewton(problem)
+    return Newton(problem, goal) if problem.penalty.is_smooth else ProximalNewton(problem, goal)
 
 
 def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solution]:
@@ -50,14 +52,64 @@ def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solut
     return replace(second, certificate=certificate, history=history)
 
 
-def solve_path(
-    problem: Problem, strengths: Floats, goal: Goal, start: Start | None = None
+def _iterated_path(
+    problem: Problem, strengths: Floats, goal: Goal, start: Start | None, coefs: Floats
 ) -> Job[Path]:
-    """Solve the problem with its penalty times each strength in turn, each from the one before."""
-    coefs, certificates = np.empty((len(strengths), *problem.risk.shape)), []
+    certificates = []
     for coef, strength in zip(coefs, strengths.tolist(), strict=True):
         scaled = replace(problem, penalty=problem.penalty.scaled(strength))
         start = solution = yield from solve(scaled, goal, start)
         coef[:] = solution.coef
         certificates.append(solution.certificate)
     return Path(coefs, certificates, solution.history, solution.multipliers)
+
+
+def gram_if_it_pays(errors: SquaredErrors, n_solutions: int) -> Floats | None:
+    n_solutions += 10 * (len(errors.risks) - 1)
+    pays = errors.has_cheap_gram or lasso.wants_whole_gram(errors.risks[0], n_solutions)
+    return errors.gram if pays else None
+
+
+def _lasso_path(
+    problem: Problem,
+    strengths: Floats,
+    goal: Goal,
+    start: Start | None,
+    errors: SquaredErrors,
+    number: int,
+) -> Job[Path]:
+    origin, gram = errors.origins[number], gram_if_it_pays(errors, len(strengths))
+    if goal.method == "lars":
+        return (yield from lars_solutions(problem, origin, gram, strengths, goal))
+    coef = problem.penalty.clipped(np.zeros(problem.risk.shape) if start is None else start.coef)[0]
+    if gram is not None:
+        return (yield from lasso.whole_path(problem, origin, gram, strengths, goal, coef))
+    first = yield from lasso.working_set_path(problem, origin, strengths, goal, coef)
+    if (done := len(first.certificates)) == len(strengths):
+        return first
+    start = Start(first.coefs[done].copy(), None)
+    rest = yield from _iterated_path(problem, strengths[done:], goal, start, first.coefs[done:])
+    return Path(first.coefs, first.certificates + rest.certificates, rest.history)
+
+
+def solve_path(
+    problem: Problem,
+    strengths: Floats,
+    goal: Goal,
+    start: Start | None = None,
+    errors: SquaredErrors | None = None,
+    number: int = 0,
+) -> Job[Path]:
+    """Solve the problem with its penalty times each strength in turn, each from the one before.
+
+    A squared error may be that of the given `number` among some `errors` that share their work.
+    """
+    is_direct = goal.method in ("auto", "lars", "cholesky") and problem.preconditioner is None
+    if is_direct and problem.risk.loss == SQUARED_ERROR:
+        errors = errors or SquaredErrors([problem.risk])
+        if goal.method == "lars" or not problem.penalty.is_smooth:
+            return (yield from _lasso_path(problem, strengths, goal, start, errors, number))
+        if goal.method == "cholesky" or ridge.has_closed_form(errors, problem.penalty):
+            return ridge.ridge_path(problem, errors, number, strengths)
+    coefs = np.empty((len(strengths), *problem.risk.shape))
+    return (yield from _iterated_path(problem, strengths, goal, start, coefs))

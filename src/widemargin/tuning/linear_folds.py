@@ -1,0 +1,216 @@
+"""Cross-validation of linear models along a path of strengths.
+
+A fold is the whole data with no weight on its held-out rows, so nothing is copied. Folds of the
+squared error build their Gram matrices from shared parts.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from widemargin.native.arrays import Floats, Indices
+from widemargin.solvers.driver import Certificate, combine
+from widemargin.solvers.linear import lasso, ridge
+from widemargin.solvers.linear.jobs import are_side_by_side, run_jobs
+from widemargin.solvers.linear.leave_one_out import dual_errors, primal_errors
+from widemargin.solvers.linear.problem import Job
+from widemargin.training.linear import LinearPath, LinearTrainer
+from widemargin.training.linear_targets import OneClassError, Targets
+
+Rule = Literal["min", "1se"]
+# Given a fold's number and its path, returns a merit for each strength.
+Judge = Callable[[int, LinearTrainer, LinearPath], Floats]
+
+_MOST_GROUPS = 32
+_MOST_SHARED_BYTES = 100e6
+MOST_LEFT_OUT_SIDE = 15_000
+
+
+@dataclass(frozen=True)
+class Curve:
+    """What cross-validation found for each strength, from the strongest penalty to the weakest.
+
+    Attributes:
+        parameter: "alpha" or "C".
+        strengths: Its values.
+        measure: What `mean` is the mean of, over the folds.
+        more_is_better: False for an error.
+        mean, standard_error: Of the measure.
+        best: The index of the best mean.
+        within_one_se: The index of the strongest penalty within one standard error of the best.
+    """
+
+    parameter: str
+    strengths: Floats
+    measure: str
+    more_is_better: bool
+    mean: Floats
+    standard_error: Floats
+    best: int
+    within_one_se: int
+
+    @property
+    def merits(self) -> Floats:
+        return self.mean if self.more_is_better else -self.mean
+
+    def chosen(self, rule: Rule) -> int:
+        return self.best if rule == "min" else self.within_one_se
+
+
+def curve_of(parameter: str, strengths: Floats, measure: str, merits: Floats) -> Curve:
+    """`merits` is `[fold, strength]`, with NaN where it is undefined, and more is better.
+
+    A measure whose name starts with "neg_" is reported as the error that it negates.
+    """
+    is_known = ~np.isnan(merits)
+    counts = is_known.sum(axis=0)
+    if not counts.all():
+        raise ValueError(
+            f"The score ({measure}) is undefined on every fold. Use fewer folds, or another score."
+        )
+    mean = np.where(is_known, merits, 0.0).sum(axis=0) / counts
+    squares = np.square(np.where(is_known, merits - mean, 0.0)).sum(axis=0)
+    error = np.sqrt(squares / (counts * np.maximum(counts - 1, 1)))
+    # Means that differ only by rounding are a tie, which the stronger penalty wins.
+    best = int(np.argmax(mean >= mean.max() - 1e-13 * abs(mean.max())))
+    within = int(np.argmax(mean >= mean[best] - error[best]))
+    is_error = measure.startswith("neg_")
+    name, shown = measure.removeprefix("neg_"), -mean if is_error else mean
+    return Curve(parameter, strengths, name, not is_error, shown, error, best, within)
+
+
+class _SharedGrams:
+    """Rows that every fold counts equally often form a group, whose Gram matrix is made once."""
+
+    def __init__(self, whole: LinearTrainer, counts: Iterable[Indices]) -> None:
+        groups = np.zeros(whole.design.n_rows, np.int64)
+        for count in counts:
+            groups = groups * (count.max() + 1) + count
+            groups = (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
+        self._whole, self._groups, self._n_groups = whole, groups, int(groups.max()) + 1
+        self._members = np.empty(self._n_groups, np.int64)
+        self._members[groups] = np.arange(len(groups))
+
+    def pays(self, n_solutions: int) -> bool:
+        errors, penalty = self._whole.errors, self._whole.penalty
+        if errors is None or self._whole.goal.method not in ("auto", "lars", "cholesky"):
+            return False
+        risk = errors.risks[0]
+        if self._n_groups > min(_MOST_GROUPS, _MOST_SHARED_BYTES / 8 / risk.shape[1] ** 2):
+            return False
+        if not penalty.is_smooth:
+            return lasso.wants_whole_gram(risk, n_solutions)
+        return not ridge.prefers_dual(errors, penalty) and ridge.has_closed_form(errors, penalty)
+
+    def _make_parts(self) -> Floats:
+        design, costs = self._whole.design, self._whole.targets.each[0].costs
+        return np.array([design.gram(costs * (self._groups == k)) for k in range(self._n_groups)])
+
+    def gram(self, count: Indices | None) -> Floats:
+        assert self._whole.errors is not None
+        parts = self._whole.errors.once("parts", self._make_parts)
+        return parts.sum(axis=0) if count is None else np.tensordot(count[self._members], parts, 1)
+
+
+@dataclass(frozen=True)
+class FoldResults:
+    merits: Floats  # [fold, strength]; NaN for a fold that leaves nothing to learn
+    iterations: Indices
+    certificate: Certificate
+
+
+class LinearFolds:
+    """`targets_of` gives the targets for some weights of the rows, as it gave those of `whole`."""
+
+    def __init__(
+        self,
+        whole: LinearTrainer,
+        targets_of: Callable[[Floats], Targets],
+        weights: Floats,
+        trains: Sequence[Indices],
+        n_strengths: int,
+    ) -> None:
+        self._whole, self._targets_of, self._weights = whole, targets_of, weights
+        self._trains, self._grams = trains, None
+        # Balanced class weights differ from fold to fold.
+        if whole.errors is not None and whole.settings.class_weight != "balanced":
+            grams = _SharedGrams(whole, map(self._counts, range(len(trains))))
+            if grams.pays(n_strengths * len(trains)):
+                self._grams = grams
+
+    def _counts(self, fold: int) -> Indices:
+        return np.bincount(self._trains[fold], minlength=len(self._weights))
+
+    def share_with(self, trainer: LinearTrainer, counts: Indices | None = None) -> None:
+        """Let a trainer of all the rows, or of each so many times, use the shared Gram matrices."""
+        if self._grams is not None and trainer.errors is not None:
+            trainer.errors.make_gram = partial(self._grams.gram, counts)
+
+    def _trainer(self, fold: int, like: LinearTrainer) -> LinearTrainer | None:
+        counts = self._counts(fold)
+        if not (weights := counts * self._weights).any():
+            return None
+        try:
+            targets = self._targets_of(weights)
+        except OneClassError:
+            return None
+        trainer = LinearTrainer(like.design, targets, like.settings, like.run)
+        self.share_with(trainer, counts)
+        return trainer
+
+    def results(self, like: LinearTrainer, strengths: Floats, judge: Judge) -> FoldResults:
+        """Fit each fold with the settings of `like`. A path is dropped as soon as it is judged."""
+        shape = len(self._trains), len(strengths)
+        merits, iterations = np.full(shape, math.nan), np.zeros(shape, np.int64)
+        side_by_side = are_side_by_side(len(self._trains), like.design.product_nanoseconds)
+
+        def job(fold: int) -> Job[list[Certificate]]:
+            if (trainer := self._trainer(fold, like)) is None:
+                return []
+            paths = []
+            for part in trainer.jobs(strengths, None, side_by_side):
+                paths.append((yield from part))
+            path = trainer.path_from(strengths, paths)
+            merits[fold] = judge(fold, trainer, path)
+            iterations[fold] = [max(c.iterations for c in parts) for parts in path.certificates]
+            return [part for parts in path.certificates for part in parts]
+
+        found = run_jobs(list(map(job, range(len(self._trains)))), like.run, side_by_side)
+        if not any(found):
+            raise ValueError("No fold has two classes, or any weight, to train on. Check cv.")
+        return FoldResults(merits, iterations, combine([c for parts in found for c in parts]))
+
+
+def path_scores(X: Any, path: LinearPath) -> Floats:
+    """Return `[strength, row, output]`, from one product with the columns that the path uses."""
+    coefs = path.coefs.reshape(-1, path.coefs.shape[-1])
+    if 2 * len(used := np.flatnonzero(coefs.any(axis=0))) < X.shape[1]:
+        X, coefs = X[:, used], coefs[:, used]
+    scores = coefs @ X.T
+    scores += path.intercepts.reshape(-1, 1)
+    return scores.reshape(*path.intercepts.shape, -1).transpose(0, 2, 1)
+
+
+def left_out_errors(trainer: LinearTrainer, strengths: Floats) -> Floats:
+    """Return ridge's error on each row, when fitted on the others, as `[strength, target, row]`."""
+    errors, penalty = trainer.errors, trainer.penalty
+    assert errors is not None
+    assert errors.at_hand is not None
+    design, weights, values = errors.at_hand
+    is_dual = ridge.prefers_dual(errors, penalty)
+    if not penalty.is_smooth:
+        raise ValueError("Leave-one-out has no closed form with bounds. Give folds, such as cv=5.")
+    if (design.n_rows if is_dual else design.n_features) > MOST_LEFT_OUT_SIDE:
+        raise ValueError(
+            f"X is {design.n_rows:,} by {design.n_features:,}, and exact leave-one-out takes at "
+            f"most {MOST_LEFT_OUT_SIDE:,} rows or that many features. Give folds, such as cv=5."
+        )
+    if np.count_nonzero(weights) < 2:
+        raise ValueError("Leave-one-out needs two rows, but got 1 sample with any weight.")
+    if is_dual:
+        return dual_errors(ridge.dual_of(errors, penalty), values, strengths)
+    return primal_errors(design, errors.gram, weights, values, penalty, strengths)
