@@ -64,6 +64,7 @@ def test_overrides_by_name_or_position():
         ("share", ["5%", "12.5%", ""] * 20, "number"),
         ("member", [True, False] * 30, "category"),
         ("version", ["1.2.10", "1.3.1", "2.1.3"] * 20, "category"),
+        ("country", ["NZ", "nz", " NZ."] * 20, "constant"),
         ("nothing", [None] * 60, "empty"),
     ],
 )

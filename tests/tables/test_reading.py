@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 
 from tests.sample_tables import HEADER, as_csv, changed, customers
 from widemargin import read_table
-from widemargin.tables import delimited, libsvm_text, source
+from widemargin.tables import delimited, libsvm_text, reading, source
 
 ROWS = customers(40)
 CLEAN = as_csv(ROWS)
@@ -117,6 +117,56 @@ def test_typed_formats(read, write):
     assert_frame_equal(read(file.getvalue()), read(CLEAN))
 
 
+def test_json_as_python_writes_it(read):
+    table = read('{"a": NaN, "b": {"c": 1}}\r{"a": 2.5, "b": {"c": 2}, "d": "x"}\r')
+    assert table.to_dicts() == [{"a": None, "b.c": 1, "d": None}, {"a": 2.5, "b.c": 2, "d": "x"}]
+
+
+def test_numbers_lined_up_with_spaces(read):
+    assert read("  1.5  2 10 a\n 12.5 30  4 b\n").rows() == [(1.5, 2, 10, "a"), (12.5, 30, 4, "b")]
+
+
+@pytest.fixture
+def _short_blocks(monkeypatch):
+    """Make a file of some thousand bytes go the way of one of many megabytes."""
+    monkeypatch.setattr(libsvm_text, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(reading, "_MOST_ALWAYS_STRIPPED", 0)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_long_file(read, request, form):
+    expected = read(CLEAN)
+    request.getfixturevalue("_short_blocks")
+    assert_frame_equal(read(FORMS[form]), expected)
+
+
+@pytest.mark.usefixtures("_short_blocks")
+@pytest.mark.parametrize(
+    ("usual", "late", "first", "last"),
+    [
+        ("7", "0.5", 7, 0.5),
+        ("7", "NA", 7, None),
+        ("7", " 8 ", 7, 8),
+        ("7", "many", "7", "many"),
+        ("0,5", "1.234,5", 0.5, 1234.5),
+        ("1,25", "many", "1,25", "many"),
+        ("", "late", None, "late"),
+        ("2020-01-02", "25/01/20", datetime.date(2020, 1, 2), datetime.date(2020, 1, 25)),
+        ("a", "é", "a", "é"),
+    ],
+)
+def test_a_column_that_changes_far_down(read, usual, late, first, last):
+    table = read(("n;x\n" + f"1;{usual}\n" * 900 + f"1;{late}\n\n").encode("cp1252"))
+    assert (table.height, table["x"][0], table["x"][-1]) == (901, first, last)
+
+
+@pytest.mark.usefixtures("_short_blocks")
+def test_a_short_row_far_down_is_named(read):
+    with pytest.raises(ValueError, match="Line 902 has 1 cell,"):
+        read("n,x\n" + '1,"a,b"\n' * 900 + "2\n3,c\n")
+
+
 def test_a_file_with_no_header_loses_no_row(read):
     table = read(as_csv(ROWS[1:]))
     assert table.columns == [f"column {number}" for number in range(1, 9)]
@@ -193,7 +243,7 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(read, content, optio
         (b"PAR1" + bytes(50), "cut short"),
         (_workbook(Data=ROWS)[:500], "not a workbook"),
         (bytes(range(256)) * 9, "not a table"),
-        ('{"a": 1}\n{"a": \n', "cut short"),
+        ('{"a": 1}\n{"a": \n', "Line 2 is not JSON"),
         ("," * source.MOST_COLUMNS + "a\n", "the limit is 200,000"),
     ],
     ids=lambda value: value if len(value) < 25 else "",

@@ -79,6 +79,13 @@ def match_names(wanted: Iterable[str], names: Sequence[str]) -> list[str | None]
     return [columns[0] if columns else None for columns in found]
 
 
+def distinct(text: pl.Series) -> tuple[pl.Series, Indices]:
+    """Return a column's different texts in order, with "" for none, and each row's place there."""
+    text = text.fill_null("")
+    spellings = text.unique().sort()
+    return spellings, text.cast(pl.Enum(spellings)).to_physical().to_numpy().astype(np.int64)
+
+
 def numbered(place: int) -> str:
     return f"column {place + 1}"
 
@@ -208,8 +215,12 @@ def _settle(readings: dict[str, _Readings], given: Mapping[str, str | None]) -> 
     }
 
 
-def _is_present(text: pl.Series, habits: Habits) -> pl.Series:
+def is_present(text: pl.Series, habits: Habits) -> pl.Series:
     return ~text.str.to_lowercase().is_in([*habits.missing, *habits.no_number]).fill_null(True)
+
+
+def pointed(text: pl.Series, decimal_mark: str) -> pl.Series:
+    return text.str.replace_many([",", "."], [".", ","]) if decimal_mark == "," else text
 
 
 def _with_point(text: pl.Series) -> Floats:
@@ -234,19 +245,17 @@ def parse_numbers(
 ) -> dict[str, Parsed]:
     """Read columns of text as numbers, in the `known` notations where there are any."""
     readings, step = {}, max(1, 2**21 // max(1, cells.height))
-    columns = cells.get_columns()
+    columns, given = cells.get_columns(), {x: habits.decimal or known.get(x) for x in cells.columns}
+    marks = [mark for mark in ".," if not set(given.values()).isdisjoint([mark, None])]
     # Columns go end to end, because a table may be far wider than it is long.
     for group in (columns[first : first + step] for first in range(0, len(columns), step)):
         text = pl.concat(group, rechunk=True).str.strip_chars()
-        is_present = _is_present(text, habits)
-        text = text.set(~is_present, None)
-        parts = _with_point(text), _with_point(text.str.replace_many([",", "."], [".", ","]))
-        point, comma, present = (p.reshape(len(group), -1) for p in (*parts, is_present.to_numpy()))
-        for place, column in enumerate(group):
-            readings[column.name] = _Readings(
-                {".": point[place], ",": comma[place]}, present[place]
-            )
-    result = _settle(readings, {name: habits.decimal or known.get(name) for name in readings})
+        is_used = is_present(text, habits)
+        text, present = text.set(~is_used, None), is_used.to_numpy().reshape(len(group), -1)
+        values = {mark: _with_point(pointed(text, mark)).reshape(present.shape) for mark in marks}
+        for at, column in enumerate(group):
+            readings[column.name] = _Readings({x: values[x][at] for x in marks}, present[at])
+    result = _settle(readings, given)
     for name, parsed in result.items():
         row = None if parsed.notation else readings[name].doubtful_row()
         if row is None or not parsed.is_mostly_parsed():
@@ -279,7 +288,8 @@ _DATE_FORMATS = {
 
 
 def _date_readings(column: pl.Series, habits: Habits) -> _Readings:
-    text = column.str.strip_chars()
+    spellings, places = distinct(column)  # a long table has each day many times
+    text = spellings.str.strip_chars()
     parts = text.str.extract_groups(_CLOCK).struct.unnest()
     # With dots, the day always comes first; but 1.2.10 is a version.
     is_dotted = pl.col("day").str.contains(r"^\d\d?\.\d\d?\.\d+$")
@@ -306,7 +316,8 @@ def _date_readings(column: pl.Series, habits: Habits) -> _Readings:
     )
     both = parts.select(a=day_first, b=pl.when("is_dotted").then(day_first).otherwise(month_first))
     readings = {"day-first": both["a"].to_numpy(), "month-first": both["b"].to_numpy()}
-    return _Readings(readings, _is_present(text, habits).to_numpy())
+    readings = {order: seconds[places] for order, seconds in readings.items()}
+    return _Readings(readings, is_present(text, habits).to_numpy()[places])
 
 
 def parse_dates(

@@ -6,18 +6,26 @@ block; Python's own, slower reader takes the rest, and can say which line is wro
 
 import codecs
 import csv
+import datetime
 import io
+import mmap
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+
+from widemargin.tables.plain_types import PlainTypes
 
 Rows = list[list[str]]
 
 MOST_CELL_CHARACTERS = 2**24
 _BLOCK_BYTES = 2**23
 _HEAD_ROWS = 1000
+_SPACED_NUMBERS = re.compile(r" *([-+.\deE?]+ +){2,}\S+\s*")
 
 
 def _encoding_of(piece: bytes, code_page: str) -> str:
@@ -46,8 +54,10 @@ def as_utf8(
         yield decoder.decode(piece).encode() if decoder else piece
 
 
-def _count(block: bytes, character: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+def _count(text: Any, character: str) -> int:
+    codes = np.frombuffer(text, np.uint8)
+    pieces = (codes[start : start + 2**18] for start in range(0, len(codes), 2**18))
+    return sum(int(np.count_nonzero(piece == ord(character))) for piece in pieces)
 
 
 def _end_of_records(block: bytes) -> int:
@@ -74,11 +84,13 @@ def record_blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def find_delimiter(lines: list[str]) -> str:
+    marks = [mark for mark in ",;\t|" if any(mark in line for line in lines)]
+    if not marks:
+        return " " if lines and _SPACED_NUMBERS.fullmatch(lines[-1]) else ","
+    if marks == [","] or (len(marks) == 1 and marks[0] in lines[-1]):
+        return marks[0]
     from clevercsv import Detector
 
-    marks = [mark for mark in ",;\t|" if any(mark in line for line in lines)]
-    if len(marks) < 2 and "," not in marks and all(m in lines[-1] for m in marks):
-        return marks[0] if marks else ","
     sample = "".join(line[:2000].replace("\0", "").rstrip("\r\n") + "\n" for line in lines)
     dialect = Detector().detect(sample, delimiters=marks)
     return (dialect and dialect.delimiter) or ","
@@ -107,11 +119,20 @@ def _lines(block: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(block), "utf-8")
 
 
+class Body(NamedTuple):
+    """The rows of a table, under its titles and header."""
+
+    start: int  # among the records
+    names: list[str]
+    n_cells: int  # in a row, with the empty ones at its end
+    plain: PlainTypes
+
+
 class Delimited:
     """A delimited file whose first rows, `head`, have been read."""
 
-    def __init__(self, blocks: Iterator[bytes], delimiter: str | None) -> None:
-        self._first, self._rest = next(blocks, b""), blocks
+    def __init__(self, blocks: Iterator[bytes], delimiter: str | None, path: Path | None) -> None:
+        self._first, self._rest, self._path = next(blocks, b""), blocks, path
         lines, size = [], 0
         for line in islice(_lines(self._first), _HEAD_ROWS):
             lines.append(line)
@@ -130,44 +151,71 @@ class Delimited:
             and text.count(b"\r") <= text.count(b"\r\n") + 1 <= 2 * text.count(b"\n")
         )
 
-    def frames(
-        self, start: int, names: list[str], n_cells: int, numbers: dict[str, str]
-    ) -> Iterator[pl.DataFrame]:
-        """Yield the rows from `head[start]` on, as text or, in the columns `numbers`, as floats.
-
-        `numbers` gives each of those columns' marker for a missing value.
-        """
-        skipped = self._lines_before[start]
-        cut = sum(map(len, self._first[: 2**23].splitlines(keepends=True)[:skipped]))
-        line = skipped + 1
+    def frames(self, body: Body, at_once: bool) -> Iterator[pl.DataFrame]:
+        """Yield the rows of `body`, as text but for the columns that are plain."""
+        skipped = self._lines_before[body.start]
+        above = islice(io.TextIOWrapper(io.BytesIO(self._first), "utf-8", newline=""), skipped)
+        cut, line = len("".join(above).encode()), skipped + 1
+        if at_once and (frame := self._at_once(body, cut)) is not None:
+            yield frame
+            return
         for block in chain([self._first[cut:]], self._rest):
-            frame = self._by_polars(block, names, n_cells, numbers) if self._is_regular else None
-            yield self._by_python(block, names, line) if frame is None else frame
+            if (frame := self._by_polars(block, block, body)) is None:
+                frame = self._by_polars(block, block, body._replace(plain=PlainTypes()))
+                frame = self._by_python(block, body.names, line) if frame is None else frame
+                frame = body.plain.converted(frame)
+                body = body._replace(plain=body.plain.as_in(frame))
+            yield frame
             line += _count(block, "\n") or _count(block, "\r")
 
+    def _at_once(self, body: Body, cut: int) -> pl.DataFrame | None:
+        """Let Polars read a long file for itself, if that needs no unpacking or recoding."""
+        if self._path is None or len(self._first) < _BLOCK_BYTES // 2:
+            return None
+        with self._path.open("rb") as file:
+            text = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        start = len(codecs.BOM_UTF8) * (text[:3] == codecs.BOM_UTF8)
+        if text.find(self._first[: cut + 2**16], start, start + cut + 2**16) != start:
+            return None
+        rows, n_lines = memoryview(text)[start + cut :], self._first.count(b"\n", 0, cut)
+        return self._by_polars(self._path.absolute(), rows, body, n_lines)
+
     def _by_polars(
-        self, block: bytes, names: list[str], n_cells: int, numbers: dict[str, str]
+        self, source: bytes | Path, text: bytes | memoryview, body: Body, n_skipped: int = 0
     ) -> pl.DataFrame | None:
-        extras = [f"\0{place}" for place in range(len(names), n_cells)]
+        """Return None unless `text`, which `source` holds, has only regular rows of those types."""
+        if not self._is_regular:
+            return None
+        extras, plain = [f"\0{at}" for at in range(len(body.names), body.n_cells)], body.plain
         try:
             frame = pl.read_csv(
-                block,
+                source,
                 has_header=False,
                 separator=self.delimiter,
-                schema={x: pl.Float64 if x in numbers else pl.String for x in (*names, *extras)},
-                null_values={name: marker for name, marker in numbers.items() if marker} or None,
+                skip_lines=n_skipped,
+                schema={name: plain.types.get(name, pl.String) for name in (*body.names, *extras)},
+                null_values=plain.markers or None,
+                decimal_comma=plain.has_decimal_comma,
+                glob=False,
             )
         except pl.exceptions.PolarsError:
-            return self._by_polars(block, names, n_cells, {}) if numbers else None
+            return None
+        tail = bytes(text[-1000:])
+        n_blank = tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1
+        frame = frame.head(max(0, frame.height - n_blank))
         if any(frame[name].null_count() < frame.height for name in extras):
             return None
         if frame.to_series(frame.width - 1).has_nulls():  # Polars fills out short rows
-            n_marks = _count(block, self.delimiter)
-            if b'"' in block:
+            n_marks = _count(text, self.delimiter)
+            if _count(text, '"'):
                 inside = pl.col(pl.String).str.count_matches(self.delimiter, literal=True).sum()
                 n_marks -= frame.select(inside).to_numpy().sum()
             if n_marks != frame.height * (frame.width - 1) or frame.width == 1:
                 return None
+        dates = [frame[name] for name, kind in plain.types.items() if kind.is_temporal()]
+        # Polars takes 03/01/20 to be in the year 3.
+        if any((column < datetime.date(1000, 1, 1)).any() for column in dates):
+            return None
         return frame.drop(extras) if extras else frame
 
     def _by_python(self, block: bytes, names: list[str], line: int) -> pl.DataFrame:
@@ -178,9 +226,10 @@ class Delimited:
                     continue
                 if len(cells) < width or "".join(cells[width:]).strip():
                     raise ValueError(
-                        f"Line {line + before} has {len(cells)} cells, but the table has {width} "
-                        f"columns, split at {self.delimiter!r}. Mend or delete that line, put "
-                        "quotes round cells that hold the delimiter, or pass --delimiter."
+                        f"Line {line + before} has {len(cells)} cell{'s' * (len(cells) > 1)}, but "
+                        f"the table has {width} columns, split at {self.delimiter!r}. Mend or "
+                        "delete that line, put quotes round cells that hold the delimiter, or pass "
+                        "--delimiter."
                     )
             rows.append(cells[:width])
         return text_frame(rows, names)

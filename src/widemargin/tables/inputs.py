@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.matrix import Matrix, canonical, to_dense
-from widemargin.tables.conventions import Habits, fold, parse_dates, parse_numbers
+from widemargin.tables.conventions import Habits, distinct, fold, parse_dates, parse_numbers
 from widemargin.tables.kinds import Frame, as_floats, as_frame, as_text, is_frame, misfit, own_kind
 from widemargin.tables.schema import (
     IDEOGRAPH,
@@ -42,15 +42,9 @@ class Counted(NamedTuple):
     words: list[str]
 
 
-def _places(text: pl.Series, distinct: pl.Series) -> Indices:
-    return text.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
-
-
 def coded(column: pl.Series, missing: Any) -> Coded:
     """Number a column's labels; those that differ only in case or spaces are one."""
-    text = as_text(column).fill_null("")
-    spellings = text.unique()
-    numbers = _places(text, spellings)
+    spellings, numbers = distinct(as_text(column))
     counts = np.bincount(numbers, minlength=len(spellings))
     tidy = [" ".join(spelling.split()) for spelling in spellings]
     keys = ["" if label.lower() in missing else fold(label) for label in tidy]
@@ -70,9 +64,7 @@ def _counted(column: pl.Series, missing: Any) -> Counted:
     text = text.set(text.is_in(missing), "")
     tokens = text.str.extract_all(rf"[{IDEOGRAPH}\p{{Sc}}]|[\w--{IDEOGRAPH}]+")
     lengths = tokens.list.len().to_numpy()
-    flat = tokens.filter(lengths > 0).explode().drop_nulls()
-    words = flat.unique().sort()
-    numbers = _places(flat, words)
+    words, numbers = distinct(tokens.filter(lengths > 0).explode().drop_nulls())
     rows = np.repeat(np.arange(len(text)), lengths)
     counts = sp.csr_matrix((np.ones(len(rows)), (rows, numbers)), (len(text), len(words)))
     return Counted(counts, words.to_list())

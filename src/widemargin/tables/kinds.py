@@ -7,13 +7,21 @@ import numpy as np
 import polars as pl
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.tables.conventions import Habits, Parsed, numbered, parse_dates, parse_numbers
+from widemargin.tables.conventions import (
+    Habits,
+    Parsed,
+    is_present,
+    numbered,
+    parse_dates,
+    parse_numbers,
+)
 
 Quantity = Literal["number", "date"]
 
 _SAMPLE_ROWS = 500
 # Leading zeros, or more digits than a float holds: a code, not an amount.
-_CODE = r"^\s*(0\d+|\d{16,})\s*$"
+_CODE = r"^(0\d+|\d{16,})$"
+_NUMBER_SHAPE = r"^\D{0,3}\d[\d\s.,'\u2019eE+-]*\W{0,3}$"
 _DATE_SHAPE = r"\d[-/.]\d\d?[-/.]\d|\d[-/ ]\pL{3,9}[-/., ]+\d|\pL{3}\.? \d\d?,? \d{4}"
 
 
@@ -96,27 +104,18 @@ def as_floats(column: pl.Series) -> Floats:
     return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
 
 
-def _matching(cells: pl.DataFrame, pattern: str) -> list[float]:
-    """Return each column's share of cells that match."""
-    if cells.is_empty():
-        return [0.0] * cells.width
-    hits = pl.concat(cells.get_columns(), rechunk=True).str.contains(pattern).fill_null(False)
-    return hits.to_numpy().reshape(cells.width, -1).mean(axis=1).tolist()
-
-
 def find_quantities(
     cells: pl.DataFrame, habits: Habits, numeric: Collection[str] = ()
 ) -> dict[str, tuple[Quantity, Parsed]]:
     """Parse those of some columns of text that are mostly numbers or dates, or named `numeric`."""
-    sample = cells.gather_every(cells.height // _SAMPLE_ROWS + 1)
-    shares = zip(
-        cells.columns,
-        _matching(sample, _CODE),
-        _matching(sample, r"^\D{0,3}\d[\d\s.,'\u2019eE+-]*\W{0,3}$"),
-        _matching(sample, _DATE_SHAPE),
-        _matching(sample, r"\d|\pL{5}"),
-        strict=True,
-    )
+    if cells.is_empty():
+        return {}
+    # Columns go end to end, because a table may be far wider than it is long.
+    sample = pl.concat(cells.gather_every(cells.height // _SAMPLE_ROWS + 1).get_columns())
+    sample = sample.rechunk().str.strip_chars().fill_null("")
+    tests = [sample.str.contains(shape) for shape in (_CODE, _NUMBER_SHAPE, _DATE_SHAPE)]
+    hits = np.array([test.to_numpy() for test in (*tests, is_present(sample, habits))])
+    shares = zip(cells.columns, *hits.reshape(4, cells.width, -1).mean(axis=2), strict=True)
     numbers, dates = [], []
     for name, codes, digits, days, anything in shares:
         if name in numeric or (2 * digits >= anything and not codes):

@@ -196,7 +196,9 @@ def _as_text(schema: Schema, source: TableSource, names: list[str], note: Note) 
         note("The table has no header, so its columns were matched by their position.")
     table = schema if schema.columns else schema.as_table()
     theirs = table.locate(names, source.has_header)
-    plain = {theirs.get(x.name) for x in table.of_kind("number") if x.notation != ","}
+    is_settled = source.habits.decimal is not None
+    quantities = table.of_kind("number", "date")
+    plain = {theirs.get(x.name) for x in quantities if is_settled or x.notation != ","}
     return [name for name in source.names if name not in plain]
 
 

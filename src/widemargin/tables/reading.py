@@ -14,6 +14,7 @@ from widemargin.tables.source import DECIMAL_MARKS, Expected, LibsvmSource, Read
 
 DATE_ORDERS = ("day-first", "month-first")
 _MOST_DENSE_CELLS = 2**28
+_MOST_ALWAYS_STRIPPED = 100_000
 
 
 def read_table(
@@ -75,20 +76,29 @@ def _dates(name: str, seconds: Floats) -> pl.Series:
     return moments if np.nanmax(seconds % 86400) else moments.cast(pl.Date)
 
 
+def _tidy(column: pl.Series) -> pl.Series:
+    """Strip a column of text. That is slow, so a long one is first searched for the need of it."""
+    if len(column) < _MOST_ALWAYS_STRIPPED or ((column < "!") | column.str.ends_with(" ")).any():
+        column = column.str.strip_chars()
+        return column.set(column == "", None)
+    return column
+
+
 def _typed(cells: pl.DataFrame, habits: Habits, is_sheet: bool) -> pl.DataFrame:
     found = find_quantities(cells.select(pl.col(pl.String)), habits)
-    markers, columns = habits.marker_numbers, []
-    for column in cells:
+    markers = habits.marker_numbers
+
+    def typed(column: pl.Series) -> pl.Series:
         kind, parsed = found.get(column.name, (None, None))
         if parsed is not None and len(parsed.failures) == 0:
             if kind == "date":
-                column = _dates(column.name, parsed.values)
-            elif is_sheet:
+                return _dates(column.name, parsed.values)
+            if is_sheet:
                 column = pl.Series(column.name, parsed.values, nan_to_null=True)
         if column.dtype == pl.String:
-            column = column.str.strip_chars()
-            column = column.set(column == "", None)
-        elif column.dtype == pl.Float64 and is_sheet:
-            column = _whole_if_possible(column.replace(markers, None) if markers else column)
-        columns.append(column)
-    return pl.DataFrame(columns)
+            return _tidy(column)
+        if is_sheet and markers and column.dtype.is_numeric():
+            column = column.set(column.cast(pl.Float64).is_in(markers), None)
+        return _whole_if_possible(column) if is_sheet and column.dtype == pl.Float64 else column
+
+    return pl.DataFrame([typed(column) for column in cells])

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from widemargin.native.arrays import Floats, Indices
-from widemargin.tables.conventions import Habits, Parsed, match_names, numbered
+from widemargin.tables.conventions import Habits, Parsed, fold, match_names, numbered
 from widemargin.tables.kinds import (
     Frame,
     Quantity,
@@ -176,19 +176,23 @@ def _quantity(name: str, kind: Quantity, parsed: Parsed, is_forced: bool) -> Col
 
 
 def _labels(column: pl.Series, habits: Habits, forced: Kind | None) -> Column:
-    text = as_text(column).str.strip_chars().str.to_lowercase().fill_null("")
+    tally = as_text(column).fill_null("").alias("text").value_counts()
+    text, counts = tally["text"].str.strip_chars().str.to_lowercase(), tally["count"]
     is_missing = text.is_in(habits.missing)
-    present, markers = text.filter(~is_missing), text.filter(is_missing)
-    has_gaps, n_distinct = len(markers) > 0, present.n_unique()
-    keeps_na = set(markers.unique()) == {"", "na"} and (markers == "na").sum() > 1
+    present, has_gaps = text.filter(~is_missing).unique().sort(), is_missing.any()
+    n_present, n_distinct = int(counts.filter(~is_missing).sum()), len(present)
+    if n_distinct < 10:
+        n_distinct = len(set(map(fold, present)))
+    keeps_na = set(text.filter(is_missing)) == {"", "na"} and counts.filter(text == "na").sum() > 1
     kind = forced or "category"
     if n_distinct == 0 or n_distinct + has_gaps < 2:
         return Column(column.name, "unused", reason="constant" if n_distinct else "empty")
-    if forced is None and (n_distinct > 50 or 2 * n_distinct > len(present) > 4):
-        words = present.head(2000).str.count_matches(rf"[{IDEOGRAPH}]|[^\s{IDEOGRAPH}]+")
+    if forced is None and (n_distinct > 50 or 2 * n_distinct > n_present > 4):
+        sample = present.gather_every(n_distinct // 2000 + 1)
+        words = sample.str.count_matches(rf"[{IDEOGRAPH}]|[^\s{IDEOGRAPH}]+")
         if words.to_numpy().mean() >= 2.5:
             kind = "text"
-        elif n_distinct > 0.9 * len(present) and 2 * len(present) > len(column):
+        elif n_distinct > 0.9 * n_present and 2 * n_present > len(column):
             return Column(column.name, "unused", reason=_ID)
     return Column(column.name, kind, None, has_gaps, keeps_na)
 
@@ -220,7 +224,8 @@ def decide(
     for series in cells:
         name, kind = series.name, forced.get(series.name)
         if kind in (None, "number") and (quantity := own_kind(series.dtype)):
-            quantities[name] = quantity, Parsed(as_floats(series), no_rows, None)
+            notation = habits.decimal if quantity == "number" else None
+            quantities[name] = quantity, Parsed(as_floats(series), no_rows, notation)
         if kind == "unused" or kind in ROLES:
             column = Column(name, kind, reason="as asked" * (kind == "unused"))
         elif name in quantities and _check_cells(series, *quantities[name], frame.rows):

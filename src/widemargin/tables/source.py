@@ -18,17 +18,15 @@ import polars as pl
 
 from widemargin.tables import conventions
 from widemargin.tables.conventions import Habits
-from widemargin.tables.delimited import Delimited, Rows, as_utf8, record_blocks, text_frame
+from widemargin.tables.delimited import Body, Delimited, Rows, as_utf8, record_blocks, text_frame
 from widemargin.tables.kinds import Frame
 from widemargin.tables.libsvm_text import looks_like_libsvm, name_of, text_pieces
+from widemargin.tables.plain_types import PlainTypes, joined
+from widemargin.tables.records import json_frames, parquet_frames
 
 MOST_COLUMNS = 200_000
 DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
-_BATCH_CELLS = 2**21
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_PLAIN_NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
-_MARKED_NUMBER = re.compile(r"\D{0,3}\d[\d\s.]*,\d[\d.,]*\D{0,3}")
-_SURE_POINT = re.compile(r"[-+]?(0?\.\d+|\d+\.(\d\d?|\d{4,}))")
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,8 @@ class TableSource:
 
     names: list[str]
     habits: Habits
-    read: Callable[[Collection[str]], Iterator[pl.DataFrame]]  # given the columns to keep as text
+    # Given the columns to keep as text, and whether all the rows may come at once.
+    read: Callable[[Collection[str], bool], Iterator[pl.DataFrame]]
     note: Callable[[str], None] = field(repr=False)
     has_header: bool = True
     is_sheet: bool = False  # people lay it out, with empty rows and totals
@@ -81,7 +80,7 @@ class TableSource:
     def batches(self, as_text: Collection[str] = ()) -> Iterator[Frame]:
         """Yield every row up to the last that holds anything."""
         row, n_waiting = 1, 0
-        for cells in self.read(as_text):
+        for cells in self.read(as_text, False):
             used = (~_is_empty(cells)).arg_true() if self.is_sheet else range(cells.height)
             end = used[-1] + 1 if len(used) else 0
             if end:
@@ -93,13 +92,13 @@ class TableSource:
 
     def whole(self, as_text: Collection[str] = ()) -> Frame:
         """Return the rows that hold data."""
-        parts = [batch.cells for batch in self.batches(as_text)]
+        parts = [part for part in self.read(as_text, True) if part.height]
         parts = parts or [pl.DataFrame(schema=dict.fromkeys(self.names, pl.String))]
-        cells = pl.concat(parts, how="diagonal_relaxed") if len(parts) > 1 else parts[0]
-        frame = Frame.of(cells, self.has_header)
-        if self.is_sheet and (is_empty := _is_empty(cells)).any():
-            self.note(f"Skipped {counted(int(is_empty.sum()), 'empty row')}.")
+        frame = Frame.of(joined(parts, self.habits), self.has_header)
+        if self.is_sheet and (is_empty := _is_empty(frame.cells)).any():
             frame = frame.where(~is_empty.to_numpy())
+            if n_skipped := frame.rows.max(initial=0) - len(frame.rows):
+                self.note(f"Skipped {counted(n_skipped, 'empty row')}.")
         if self.is_sheet and conventions.is_total(frame.cells):
             self.note("Skipped the last row, which holds totals.")
             frame = frame.where(frame.rows < frame.rows[-1])
@@ -112,7 +111,7 @@ def counted(count: int, noun: str) -> str:
 
 def _is_empty(frame: pl.DataFrame) -> pl.Series:
     is_empty = pl.repeat(True, frame.height, eager=True)
-    for column in frame.iter_columns():
+    for column in sorted(frame, key=lambda column: column.dtype == pl.String):
         is_text = column.dtype == pl.String
         is_empty &= (
             (column.str.strip_chars() == "").fill_null(True) if is_text else column.is_null()
@@ -122,27 +121,9 @@ def _is_empty(frame: pl.DataFrame) -> pl.Series:
     return is_empty
 
 
-def _plain_numbers(names: list[str], body: Rows, habits: Habits) -> dict[str, str]:
-    """Return the columns that a parser may read as floats, each with its marker of a gap."""
-    columns = [
-        set(cells) for cells in zip(*(r for r in body if len(r) >= len(names)), strict=False)
-    ]
-    if habits.decimal != "." and habits.delimiter:
-        every = set().union(*columns)
-        has_commas = habits.decimal or any(_MARKED_NUMBER.fullmatch(c) for c in every if "," in c)
-        if has_commas or (habits.delimiter == ";" and not any(map(_SURE_POINT.fullmatch, every))):
-            return {}
-    numbers = {}
-    for name, cells in zip(names, columns, strict=False):
-        others = {cell for cell in cells if cell and not _PLAIN_NUMBER.fullmatch(cell)}
-        if len(others) < 2 and all(cell.lower() in habits.missing for cell in others):
-            numbers[name] = others.pop() if others else ""
-    return numbers
-
-
 def _laid_out(
     head: Rows,
-    frames: Callable[[int, list[str], int, dict[str, str]], Iterator[pl.DataFrame]],
+    frames: Callable[[Body, bool], Iterator[pl.DataFrame]],
     options: ReadOptions,
     delimiter: str,
     expected: Expected,
@@ -167,12 +148,12 @@ def _laid_out(
         width = len(header)  # the rows that are longer are then named as faults
     names = conventions.column_names(header[:width] if has_header else [""] * width)
     habits = options.habits(delimiter)
+    plain = PlainTypes.of(names, head[start + has_header :], habits)
+    habits = replace(habits, decimal=",") if plain.has_decimal_comma else habits
 
-    def read(as_text: Collection[str]) -> Iterator[pl.DataFrame]:
-        numbers = _plain_numbers(names, head[start + has_header :], habits)
-        for name in as_text:
-            numbers.pop(name, None)
-        return frames(start + has_header, names, max(n_cells, width), numbers)
+    def read(as_text: Collection[str], at_once: bool) -> Iterator[pl.DataFrame]:
+        body = Body(start + has_header, names, max(n_cells, width), plain.without(as_text))
+        return frames(body, at_once)
 
     return TableSource(names, habits, read, note, has_header, is_sheet=True)
 
@@ -185,51 +166,26 @@ def _check_width(width: int) -> None:
         )
 
 
-def _sheet_frames(
-    rows: Rows, start: int, names: list[str], n_cells: int, numbers: dict[str, str]
-) -> Iterator[pl.DataFrame]:
-    cells = text_frame([row[: len(names)] for row in rows[start:]], names)
-    floats = cells.select(list(numbers)).cast(pl.Float64, strict=False)
-    yield cells.with_columns([x for x in floats if x.null_count() == cells[x.name].null_count()])
-
-
-def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
-    while nested := [name for name, kind in frame.schema.items() if isinstance(kind, pl.Struct)]:
-        frame = frame.unnest(nested, separator=".")
-    return frame
+def _sheet_frames(rows: Rows, body: Body, at_once: bool) -> Iterator[pl.DataFrame]:
+    cells = text_frame([row[: len(body.names)] for row in rows[body.start :]], body.names)
+    yield body.plain.converted(cells)
 
 
 def _typed(
     frames: Iterator[pl.DataFrame], options: ReadOptions, note: Callable[[str], None]
 ) -> TableSource:
-    first = _flattened(next(frames))
+    first = next(frames)
     _check_width(first.width)
     # A later part of JSON Lines may lack a key.
-    rest = (pl.concat([first.clear(), _flattened(x)], how="diagonal_relaxed") for x in frames)
-    return TableSource(first.columns, options.habits(), lambda _: chain([first], rest), note)
-
-
-def _parquet_frames(stream: BinaryIO) -> Iterator[pl.DataFrame]:
-    scan = pl.scan_parquet(stream)
-    n_rows = scan.select(pl.len()).collect().item()
-    step = max(1000, 4 * _BATCH_CELLS // max(1, len(scan.collect_schema())))
-    for first in range(0, max(1, n_rows), step):
-        yield scan.slice(first, step).collect()
-
-
-def _json_frames(blocks: Iterator[bytes]) -> Iterator[pl.DataFrame]:
-    first = next(blocks)
-    if first.lstrip().startswith(b"["):
-        yield pl.read_json(b"".join([first, *blocks]), infer_schema_length=None)
-        return
-    for block in filter(bytes.strip, chain([first], blocks)):
-        yield pl.read_ndjson(block, infer_schema_length=None)
+    rest = (pl.concat([first.clear(), x], how="diagonal_relaxed") for x in frames)
+    return TableSource(first.columns, options.habits(), lambda *_: chain([first], rest), note)
 
 
 def _recognised(
     stream: Any, options: ReadOptions, expected: Expected, note: Callable[[str], None]
 ) -> TableSource | LibsvmSource:
     """Tell the format by the content, since a pipe has no name and a name may mislead."""
+    is_on_disk = stream.mode == "rb"  # not so the copy of a pipe
     magic = stream.peek(4)[:4]
     if magic in _WORKBOOKS:
         from widemargin.tables.workbook import sheet_rows
@@ -239,7 +195,7 @@ def _recognised(
     if options.sheet is not None:
         raise ValueError("It is not a workbook, so it has no sheets. Leave out --sheet.")
     if magic == b"PAR1":
-        return _typed(_parquet_frames(stream), options, note)
+        return _typed(parquet_frames(stream), options, note)
     pieces = text_pieces(stream)
     first = next(pieces, b"")
     if options.delimiter is None and looks_like_libsvm(first[: 2**16]):
@@ -247,8 +203,8 @@ def _recognised(
         return LibsvmSource(stream)
     blocks = record_blocks(as_utf8(chain([first], pieces), options.encoding, note))
     if re.match(rb'\s*(\[\s*)?\{\s*["}]', first):
-        return replace(_typed(_json_frames(blocks), options, note), omits_gaps=True)
-    file = Delimited(blocks, options.delimiter)
+        return replace(_typed(json_frames(blocks), options, note), omits_gaps=True)
+    file = Delimited(blocks, options.delimiter, Path(stream.name) if is_on_disk else None)
     return _laid_out(file.head, file.frames, options, file.delimiter, expected, note)
 
 
