@@ -6,14 +6,13 @@ import sys
 from widemargin.cli.startup import hasten
 
 hasten()
-import joblib, numba, numpy, scipy.sparse
+import numba, numpy, scipy.sparse
 
-assert not {"asyncio.events", "numpy.f2py", "numpy.testing"} & set(sys.modules)
-import asyncio
-from asyncio.queues import Queue
-from numpy.ma import masked
+assert not {"numpy.f2py", "numpy.testing"} & set(sys.modules)
+from numpy import ma
+from numpy.ma.core import masked
 
-assert asyncio.Queue is Queue and numpy.ma.masked is masked
+assert ma.masked is numpy.ma.masked is masked
 assert numpy.random.default_rng(0).integers(1) == 0
 """
 

@@ -2,27 +2,19 @@
 
 import atexit
 import gc
-import importlib.util
+import importlib
 import sys
-from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-# SciPy, numba and joblib import these and hardly ever use them. They are a fifth of start-up.
-_SELDOM_USED = ["asyncio", "pydoc", "yaml"]
-_SELDOM_USED_OF_NUMPY = ["f2py", "ma", "polynomial", "random", "testing"]
+# NumPy loads these when they are named, and SciPy names them all. That is a sixth of start-up.
+_SELDOM_USED = ["f2py", "ma", "polynomial", "random", "testing"]
 
 
 class _Deferred(ModuleType):
-    """Stands for a module until it is used. importlib's lazy one loads at any `import` of it."""
-
-    def __init__(self, spec: ModuleSpec) -> None:
-        super().__init__(spec.name)
-        self.__spec__, self.__file__ = spec, spec.origin
+    """Stands for a submodule in its parent, until importing it puts the real one there."""
 
     def __getattr__(self, attribute: str) -> Any:
-        if sys.modules.get(self.__name__) is self:
-            del sys.modules[self.__name__]
         return getattr(importlib.import_module(self.__name__), attribute)
 
 
@@ -36,8 +28,4 @@ def hasten() -> None:
     import numpy as np
 
     for name in _SELDOM_USED:
-        if spec := importlib.util.find_spec(name):
-            sys.modules.setdefault(name, _Deferred(spec))
-    for name in _SELDOM_USED_OF_NUMPY:
-        if spec := importlib.util.find_spec(f"numpy.{name}"):
-            vars(np).setdefault(name, _Deferred(spec))
+        vars(np).setdefault(name, _Deferred(f"numpy.{name}"))
