@@ -3,10 +3,21 @@
 import numpy as np
 import pytest
 from sklearn import linear_model, model_selection
-from sklearn.datasets import make_moons
+from sklearn.datasets import load_diabetes, load_iris, make_moons
 from sklearn.pipeline import make_pipeline
 
-from widemargin import SVC, SVCCV, Lasso, LogisticRegression, plot
+from widemargin import (
+    SVC,
+    SVCCV,
+    ElasticNetCV,
+    Lasso,
+    LassoCV,
+    LinearSVCCV,
+    LogisticRegression,
+    LogisticRegressionCV,
+    RidgeCV,
+    plot,
+)
 
 X, y = make_moons(100, noise=0.3, random_state=0)
 VALUES = X @ [2, 0.5] + np.random.default_rng(0).normal(size=100)
@@ -51,6 +62,39 @@ def test_learning_curve_copes_with_sorted_rows(ax, drawn):
     assert drawn("training").get_xydata()[-1].tolist() == [80, 1]
     gap = 1 - drawn("held out").get_ydata()[-1]
     assert drawn("variance").get_label() == f"variance: {gap:.2g}"
+
+
+def test_cv_curve_marks_both_rules(ax, drawn):
+    rows, values = load_diabetes(return_X_y=True)
+    search = LassoCV(alphas=30).fit(rows, values)
+    assert plot.cv_curve(search, ax=ax) is ax
+    assert np.allclose(drawn("mean").get_ydata(), search.mse_path_.mean(axis=1))
+    assert drawn("best").get_xdata()[0] == search.alpha_
+    cautious = LassoCV(alphas=30, rule="1se").fit(rows, values).alpha_
+    assert drawn("within one").get_xdata()[0] == cautious > search.alpha_
+    with pytest.raises(ValueError, match="Pass a fitted LassoCV"):
+        plot.cv_curve(Lasso().fit(rows, values), ax=ax)
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        LassoCV(alphas=10, standardize=True),
+        ElasticNetCV(alphas=10, l1_ratio=[0.2, 0.9]),
+        RidgeCV(),
+        LogisticRegressionCV(Cs=5, l1_ratios=[0, 1]),
+        LinearSVCCV(Cs=5, penalty="l1"),
+    ],
+    ids=lambda search: type(search).__name__,
+)
+def test_coefficient_paths_pass_through_the_chosen_model(search, ax, drawn):
+    rows, labels = load_iris(return_X_y=True, as_frame=True)
+    coef = np.atleast_2d(search.fit(rows, labels).coef_)
+    assert plot.coefficient_path(search, rows, labels, output=len(coef) - 1, ax=ax) is ax
+    path = dict(drawn(" petal width").get_xydata().tolist())
+    assert path[drawn("best").get_xdata()[0]] == pytest.approx(coef[-1, 3], rel=1e-3)
+    with pytest.raises(ValueError, match="output must be from 0 to"):
+        plot.coefficient_path(search, rows, labels, output=3, ax=ax)
 
 
 def test_losses_follow_their_formulas(ax, drawn):

@@ -1,5 +1,6 @@
 """What the linear estimators that choose their own penalty share."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -10,8 +11,9 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from widemargin.estimators.door import checked_labels
+from widemargin.estimators.door import checked_labels, run_of
 from widemargin.estimators.linear_base import LinearEstimator
+from widemargin.estimators.linear_door import checked_matrix
 from widemargin.estimators.scorers import takes_weights
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.solvers.driver import Run, combine
@@ -130,6 +132,18 @@ class LinearSearch(LinearEstimator):
         if any(np.isnan(line.results.merits).any() for line in lines):
             cautions.append(Caution("data", _UNDEFINED))
         return replace(fit, cautions=cautions, is_flat=data.y.ndim == 1)
+
+    @np.errstate(all="ignore")
+    def _path_on(self, X: Any, y: Any, sample_weight: Any) -> Floats:
+        """Return `[strength, output, feature]` along `cv_curve_`, fitted on all of these rows."""
+        settings = self._settings()
+        l1_ratio = np.ravel(getattr(self, "l1_ratio_", self._l1_ratios(settings)))[0]
+        X = checked_matrix(self, X, fitting=False)
+        data = copy.copy(self)._data(X, y, sample_weight, settings)  # which sets classes_
+        targets, settings = data.targets_of(data.weights), replace(settings, l1_ratio=l1_ratio)
+        return (
+            LinearTrainer(X, targets, settings, run_of(self)).path(self.cv_curve_.strengths).coefs
+        )
 
     def _last_fit(self, lines: list[Line], best: Line, index: int) -> LinearFit:
         trainer = best.trainer
