@@ -5,7 +5,7 @@ PEERS := .venv-peers
 # A folder of public data sets; without it, the benchmarks run their generated cases.
 DATA ?= $(wildcard ../shared/data)
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-browser lint bench
 
 demo: $(VENV)/.installed
 	mkdir -p build
@@ -14,6 +14,10 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.tools
 	$(BIN)/pytest
+
+# Needs chromium on the PATH, or the path of a Chromium or Chrome in CHROMIUM.
+test-browser: $(VENV)/.tools
+	$(BIN)/pytest tests/browser
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ from widemargin import __version__
 from widemargin.cli.console import note
 from widemargin.cli.startup import hasten
 
-COMMANDS = ["fit", "predict", "evaluate", "explain", "inspect", "export"]
+COMMANDS = ["fit", "predict", "evaluate", "explain", "inspect", "export", "demo"]
 
 
 class UserError(click.ClickException):
