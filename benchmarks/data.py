@@ -71,3 +71,11 @@ def load(recipe, folder):
     for step in steps:
         X, y = STEPS[step](X, y)
     return X, y
+
+
+def read_strings(name, folder):
+    """Return the strings and labels of "splice", "promoters" or "sms"."""
+    file, separator = ("SMSSpamCollection", "\t") if name == "sms" else (f"{name}.data", ",")
+    lines = Path(folder, "strings", file).read_text("utf-8").strip().split("\n")
+    rows = [line.split(separator) for line in lines]
+    return [row[-1].strip() for row in rows], np.array([row[0] for row in rows])

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.door import like, restored_on_failure, run_of, warn_of
 from widemargin.estimators.kernel_rows import checked_kernel_rows
+from widemargin.kernels.given import UserFunction
 from widemargin.kernels.numeric import Linear
 from widemargin.models.kernel_model import KernelModel
 from widemargin.native.arrays import read_only
@@ -26,7 +27,9 @@ _SHARED_DOCS = """
     degree : int, default=3
         Of the polynomial kernel.
     gamma : {"scale", "auto"} or float, default="scale"
-        "scale" is 1 / (n_features * X.var()), with the rows' weights; "auto" is 1 / n_features.
+        "scale" is 1 / (n_features * X.var()), with the rows' weights; for "laplacian" and "chi2"
+        it is about 1 / their typical distance. "auto" is 1 / n_features. A kernel object takes
+        this value only if it has no gamma of its own.
     coef0 : float, default=0.0
         The constant in the polynomial and sigmoid kernels.
     tol : float, default=1e-3
@@ -104,7 +107,7 @@ class KernelMachine(BaseEstimator):
     def _adopt(self, fit: SvmFit) -> None:
         """Set the fitted attributes, after a fit or from a file."""
         expansion = fit.model.expansion
-        self._fit = fit
+        self._fit, self._expansion = fit, expansion
         self.support_ = expansion.support.astype(np.int32)
         self.support_vectors_ = expansion.vectors
         self.n_support_ = fit.n_support.astype(np.int32)
@@ -123,11 +126,9 @@ class KernelMachine(BaseEstimator):
 
     @property
     def coef_(self) -> Any:
-        if not self.__sklearn_is_fitted__() or not isinstance(
-            self._fit.model.expansion.kernel, Linear
-        ):
+        if not self.__sklearn_is_fitted__() or not isinstance(self._expansion.kernel, Linear):
             raise AttributeError("coef_ is only available after a fit with a linear kernel.")
-        return like(self.support_vectors_, read_only(self._fit.model.expansion.hyperplanes[0]))
+        return like(self.support_vectors_, read_only(self._expansion.hyperplanes[0]))
 
     def _checked_rows(self, X: Any, *, fitting: bool) -> Any:
         return checked_kernel_rows(self, X, fitting=fitting)
@@ -136,7 +137,8 @@ class KernelMachine(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         X = self._checked_rows(X, fitting=False)
-        if sp.issparse(X) and not (callable(self.kernel) or sp.issparse(self.support_vectors_)):
+        is_function = isinstance(self._expansion.kernel, UserFunction)
+        if sp.issparse(X) and not (is_function or sp.issparse(self.support_vectors_)):
             raise ValueError(
                 f"cannot use sparse input in {type(self).__name__!r} trained on dense data; "
                 "pass X.toarray(), or fit on sparse data."

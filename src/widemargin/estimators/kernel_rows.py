@@ -8,12 +8,13 @@ from sklearn.utils.validation import validate_data
 from widemargin.estimators.door import checked_rows
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.columns import as_table
-from widemargin.kernels.given import count_rows
+from widemargin.kernels.given import Precomputed, UserFunction, count_rows
 
 
 def checked_kernel_rows(estimator: Any, X: Any, *, fitting: bool) -> Any:
     """Return a `Matrix`; for a kernel of text, a table of objects; for a function, `X` itself."""
-    kernel = estimator.kernel
+    # The parameter may have been set anew since the fit.
+    kernel = estimator.kernel if fitting else estimator._expansion.kernel
     if isinstance(kernel, Kernel):
         if not kernel.reads_text:
             return checked_rows(estimator, X, fitting=fitting)
@@ -21,10 +22,10 @@ def checked_kernel_rows(estimator: Any, X: Any, *, fitting: bool) -> Any:
         is_frame = hasattr(X, "columns")
         validate_data(estimator, X if is_frame else table, reset=fitting, skip_check_array=True)
         return table
-    if callable(kernel):
+    if callable(kernel) or isinstance(kernel, UserFunction):
         if count_rows(X) == 0:
             raise ValueError("X has no rows.")
         return X.tocsr() if sp.issparse(X) else X
-    if sp.issparse(X) and kernel == "precomputed":
+    if sp.issparse(X) and (kernel == "precomputed" or isinstance(kernel, Precomputed)):
         raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray().")
     return checked_rows(estimator, X, fitting=fitting)

@@ -157,7 +157,7 @@ class _LandmarkEstimator(BaseEstimator):
 
     def _adopt_landmarks(self, landmarks: Landmarks, expansion: Expansion) -> None:
         self.landmarks_, self.landmark_indices_ = landmarks.rows, landmarks.numbers
-        self.gamma_ = getattr(expansion.kernel, "gamma", None)
+        self._expansion, self.gamma_ = expansion, getattr(expansion.kernel, "gamma", None)
 
     def _new_rows(self, X: Any) -> Any:
         if not self.__sklearn_is_fitted__():

@@ -7,23 +7,19 @@ modules may move. They are imported only when a file names them.
 import importlib
 from typing import Any
 
-# Frozen dataclasses and named tuples.
+# Frozen dataclasses and named tuples. Kernels go by their public names, and need no line here.
 RECORDS = {
     "attempt": "widemargin.models.record.Attempt",
     "calibration": "widemargin.models.kernel_model.Calibration",
     "caution": "widemargin.training.cautions.Caution",
     "certificate": "widemargin.solvers.driver.Certificate",
-    "chi-square-kernel": "widemargin.kernels.numeric.ChiSquare",
     "column": "widemargin.tables.schema.Column",
     "curve": "widemargin.tuning.linear_folds.Curve",
     "encoder": "widemargin.tables.encoder.Encoder",
     "expansion": "widemargin.models.expansion.Expansion",
-    "gaussian-kernel": "widemargin.kernels.numeric.Gaussian",
     "habits": "widemargin.tables.conventions.Habits",
     "imported-fit": "widemargin.formats.classic.loading.ImportedFit",
-    "intersection-kernel": "widemargin.kernels.numeric.Intersection",
     "kernel-model": "widemargin.models.kernel_model.KernelModel",
-    "laplacian-kernel": "widemargin.kernels.numeric.Laplacian",
     "landmark-basis": "widemargin.models.landmark_basis.Basis",
     "landmark-features": "widemargin.training.landmarks.choice.FeatureFit",
     "landmark-fit": "widemargin.training.landmarks.trainer.LandmarkFit",
@@ -33,24 +29,15 @@ RECORDS = {
     "liblinear-model": "widemargin.models.liblinear.LiblinearModel",
     "libsvm-model": "widemargin.models.libsvm.LibsvmModel",
     "linear-fit": "widemargin.training.linear.LinearFit",
-    "linear-kernel": "widemargin.kernels.numeric.Linear",
     "linear-model": "widemargin.models.linear_model.LinearModel",
-    "multiple-kernel": "widemargin.kernels.combined.Multiple",
     "origin": "widemargin.tables.model.Origin",
-    "polynomial-kernel": "widemargin.kernels.numeric.Polynomial",
     "precomputed-kernel": "widemargin.kernels.given.Precomputed",
-    "product-kernel": "widemargin.kernels.combined.Product",
     "profile": "widemargin.tables.model.Profile",
     "record": "widemargin.models.record.Record",
     "scaling": "widemargin.rows.moments.Scaling",
     "schema": "widemargin.tables.schema.Schema",
-    "sigmoid-kernel": "widemargin.kernels.numeric.Sigmoid",
-    "spectrum-kernel": "widemargin.kernels.strings.Spectrum",
-    "subsequence-kernel": "widemargin.kernels.strings.Subsequence",
-    "sum-kernel": "widemargin.kernels.combined.Sum",
     "svm-fit": "widemargin.training.svm.SvmFit",
     "table-model": "widemargin.tables.model.TableModel",
-    "weighted-degree-kernel": "widemargin.kernels.strings.WeightedDegree",
     "words": "widemargin.tables.encoder.Words",
 }
 
@@ -91,13 +78,23 @@ class UnknownKindError(ValueError):
     """A file names a class that this version does not have."""
 
 
+def _kernel_named(name: str) -> Any:
+    kernels = importlib.import_module("widemargin.kernels")
+    kind = getattr(kernels, name) if name in kernels.__all__ else None
+    return kind if isinstance(kind, type) and kernels.Kernel in kind.__mro__[1:] else None
+
+
 def record_class(name: str) -> Any:
-    if name not in RECORDS:
-        raise UnknownKindError(name)
-    module, _, attribute = RECORDS[name].rpartition(".")
-    return getattr(importlib.import_module(module), attribute)
+    if name in RECORDS:
+        module, _, attribute = RECORDS[name].rpartition(".")
+        return getattr(importlib.import_module(module), attribute)
+    if kind := _kernel_named(name):
+        return kind
+    raise UnknownKindError(name)
 
 
 def record_name(kind: type) -> str | None:
     path = f"{kind.__module__}.{kind.__qualname__}"
+    if path.startswith("widemargin.kernels.") and _kernel_named(kind.__name__) is kind:
+        return kind.__name__
     return next((name for name, known in RECORDS.items() if known == path), None)

@@ -1,34 +1,12 @@
 """Kernels, for the `kernel=` of any kernel estimator; `kernel(X, Y)` returns the matrix."""
 
+from widemargin.kernels import numeric, strings
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.checks import KernelCheck, check_kernel
 from widemargin.kernels.combined import Multiple, Product, Sum
-from widemargin.kernels.numeric import (
-    ChiSquare,
-    Gaussian,
-    Intersection,
-    Laplacian,
-    Linear,
-    Polynomial,
-    Sigmoid,
-)
-from widemargin.kernels.strings import Spectrum, Subsequence, WeightedDegree
+from widemargin.kernels.numeric import *  # noqa: F403
+from widemargin.kernels.strings import *  # noqa: F403
 
-__all__ = [
-    "ChiSquare",
-    "Gaussian",
-    "Intersection",
-    "Kernel",
-    "KernelCheck",
-    "Laplacian",
-    "Linear",
-    "Multiple",
-    "Polynomial",
-    "Product",
-    "Sigmoid",
-    "Spectrum",
-    "Subsequence",
-    "Sum",
-    "WeightedDegree",
-    "check_kernel",
-]
+__all__ = ["Kernel", "KernelCheck", "Multiple", "Product", "Sum", "check_kernel"]
+__all__ += numeric.__all__
+__all__ += strings.__all__

@@ -70,7 +70,11 @@ class Kernel:
         with np.errstate(all="ignore"):
             kernel = self.numbered(names).fitted(self.moments(sources, np.ones(n_sources)))
             gram = kernel.gram(kernel.prepare(sources), None if Y is None else targets)
-        return np.ascontiguousarray(block_of(gram, np.arange(n_targets), np.arange(n_sources)))
+        matrix = np.ascontiguousarray(block_of(gram, np.arange(n_targets), np.arange(n_sources)))
+        with np.errstate(all="ignore"):
+            if not (gram.noise.max() < np.inf or np.isfinite(matrix).all()):
+                raise ValueError(f"{self!r} overflows on these rows. Scale the columns.")
+        return matrix
 
     def __add__(self, other: Any) -> "Kernel":
         from widemargin.kernels.combined import Sum

@@ -69,6 +69,8 @@ def as_table(X: Any) -> Array:
 
 def as_numbers(X: Any) -> Matrix:
     try:
+        if np.iscomplexobj(X):
+            raise TypeError("its numbers are complex")
         X = canonical(X)
     except (TypeError, ValueError) as error:
         raise ValueError(

@@ -26,17 +26,19 @@ from widemargin.training.parameters import (
     FLAG,
     NONE,
     NOT_NEGATIVE,
-    POSITIVE,
     ParameterError,
     number,
     one_of,
 )
+
+__all__ = ["ChiSquare", "Gaussian", "Intersection", "Laplacian", "Linear", "Polynomial", "Sigmoid"]
 
 RULES = {
     "degree": COUNT,
     "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
     "coef0": number("a finite number", math.isfinite),
 }
+_WIDTH = number("a finite number from 1e-150 up", lambda value: 1e-150 <= value < math.inf)
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class NumericKernel(Kernel):
     """`formula(argument)`, where the argument is a sum of `term` over the features of two rows."""
 
     term: ClassVar[Term] = formulas.ProductTerm()
-    _rules = RULES | {"gamma": RULES["gamma"] | NONE, "sigma": POSITIVE | NONE, "additive": FLAG}
+    _rules = RULES | {"gamma": RULES["gamma"] | NONE, "sigma": _WIDTH | NONE, "additive": FLAG}
 
     @property
     def geometry(self) -> Geometry:
@@ -334,6 +336,4 @@ class Intersection(NumericKernel):
 
 
 # The kernels that an estimator takes by name.
-BY_NAME = {
-    kind.name: kind for kind in globals().copy().values() if "name" in getattr(kind, "__dict__", ())
-}
+BY_NAME = {globals()[kind].name: globals()[kind] for kind in __all__}

@@ -23,6 +23,8 @@ from widemargin.rows.moments import Scaling
 from widemargin.rows.operand import Operand, Side
 from widemargin.training.parameters import COUNT, FLAG, Rule, number
 
+__all__ = ["Spectrum", "Subsequence", "WeightedDegree"]
+
 _LENGTH = Rule(lambda value: COUNT.accepts(value) and value > 0, "an integer from 1 up")
 # The time for a pair of strings grows with the product of their lengths, and nothing stops it.
 _MOST_TABLE_CELLS = 10**9
