@@ -113,6 +113,14 @@ def test_whole_numbers_are_classes_unless_the_task_says_otherwise(run):
     assert run.json(f"{line} --task regression")["task"] == "regression"
 
 
+def test_na_can_be_a_class(run):
+    _write(changed(ROWS, "plan", lambda cell: cell.replace("plus", "NA")))
+    assert "fit with --categorical 'plan'" in run(f"fit t.csv --target plan {QUICK}").stderr
+    result = run.json(f"fit t.csv --target plan --categorical plan {QUICK}")
+    assert result["classes"] == ["NA", "basic", "pro"]
+    assert run.json("evaluate m.wm t.csv")["rows"] == 120
+
+
 def test_a_weight_counts_as_copies(run, amounts):
     table = pl.read_csv("t.csv").with_columns(w=pl.int_range(150) % 3)
     table.write_csv("weighted.csv")

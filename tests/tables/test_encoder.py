@@ -55,7 +55,14 @@ def test_overrides_by_name_or_position():
 @pytest.mark.parametrize(
     ("name", "cells", "kind"),
     [
-        ("n", range(1, 61), "an identifier"),
+        ("n", range(1, 61), "an identifier, which counts the rows"),
+        ("CUSTOMERID", np.arange(60) ** 3, "an identifier"),
+        ("phone", [f"+1 555 01{at:02}" for at in range(60)], "an identifier"),
+        ("size", [f"{at % 9} {'kg' if at % 3 else 'lb'}" for at in range(60)], "category"),
+        ("network", ["3G", "4G", "5G"] * 20, "category"),
+        ("opens", [f"{at % 24}:{at:02}" for at in range(60)], "number"),
+        ("season", ["2018-19", "2019-20", "2020-21"] * 20, "category"),
+        ("price", [20200131, 20200132] * 30, "number"),
         ("year", range(1961, 2021), "number"),
         ("store_id", [1, 2, 3] * 20, "category"),
         ("price", np.arange(60) ** 2 * 7, "number"),
@@ -71,6 +78,41 @@ def test_overrides_by_name_or_position():
 def test_columns_that_could_be_mistaken(name, cells, kind):
     frame = pl.DataFrame({name: list(cells), "x": np.linspace(0, 1, 60)})
     assert _kinds(frame)[name] == kind
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,200.5 kg", "3kg", "n/a"], [1200.5, 3, np.nan]),
+        (["EUR 12", "EUR -3.5", ""], [12, -3.5, np.nan]),
+        (["14:30", "2:30:05 pm", "12:01 AM"], [52200, 52205, 60]),
+        ([19700102, 19700201, None], [86400, 31 * 86400, np.nan]),
+        (["1970-01", "1970-02", "?"], [0, 31 * 86400, np.nan]),
+        (["Jan 1970", "February 1970", "?"], [0, 31 * 86400, np.nan]),
+        (["1970-01-02T01:00:00+01:00", "1970-01-01 00:01", ""], [86400, 60, np.nan]),
+    ],
+)
+def test_quantities_as_people_write_them(cells, values):
+    frame = pl.DataFrame({"x": cells})
+    inputs = Inputs.of(frame, numeric=["x"] * ("1970" not in str(cells)))
+    np.testing.assert_array_equal(inputs.numbers[:, 0], values)
+    assert Inputs.like(inputs.schema, frame[1:2]).numbers[0, 0] == values[1]
+
+
+def test_another_unit_is_refused():
+    schema = Inputs.of(pl.DataFrame({"x": [f"{at * at} kg" for at in range(12)]})).schema
+    with pytest.raises(ValueError, match="'500 g', which is not a number of kg"):
+        Inputs.like(schema, pl.DataFrame({"x": ["500 g"]}))
+
+
+def test_a_count_is_used_if_there_is_nothing_else():
+    assert _kinds(pl.DataFrame({"x": range(50)})) == {"x": "number"}
+
+
+@pytest.mark.parametrize(("other", "option"), [("tbd", "--missing 'tbd'"), ("2,5", "--decimal")])
+def test_numbers_among_many_other_cells_are_not_taken_for_labels(other, option):
+    with pytest.raises(ValueError, match=option):
+        Inputs.of(pl.DataFrame({"x": [*map(str, np.arange(40) + 0.5), *[other] * 30]}))
 
 
 def test_a_stray_word_among_numbers_retypes_nothing():

@@ -77,6 +77,8 @@ FORMS = {
     "no last line break": CLEAN.rstrip(),
     "titles": "Customers, by month\nExported on 3 May\n\n" + CLEAN,
     "padded titles": "Customers,,,,,,,\n,,,,,,,\n" + CLEAN,
+    "comments": "# made, with, care, by, a, tool, we, like\n# today\n" + CLEAN,
+    "a repeated header": as_csv([*ROWS[:9], ROWS[0], *ROWS[9:]]),
     "excel's separator line": "sep=;\n" + as_csv(ROWS, delimiter=";"),
     "empty rows": as_csv([*ROWS[:9], [], [""] * 8, *ROWS[9:], [""] * 8, []]),
     "padded cells": as_csv([[f"  {cell} " for cell in row] for row in ROWS]),

@@ -90,6 +90,10 @@ def numbered(place: int) -> str:
     return f"column {place + 1}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 class Layout(NamedTuple):
     start: int  # the row of the header, or else the first row of data
     has_header: bool
@@ -109,6 +113,9 @@ def find_layout(
     n_cells = max(lengths, key=lambda length: length * lengths[length])
     fullest = max(size for place, size in filled.items() if len(rows[place]) == n_cells)
     leading = list(filled)[: MOST_TITLE_LINES + 1]
+    below = [at for at in leading if not rows[at][0].startswith("#")]
+    if below and below[0] != leading[0] and _is_header(rows[below[0]], rows[below[0] + 1 :], False):
+        leading = below  # what is above are comments
     # An index column often has no name.
     full = next((at for at in leading if filled[at] + (not rows[at][0]) >= fullest), leading[0])
     first = next((at for at in leading if len(rows[at]) >= n_cells), full)
@@ -173,12 +180,63 @@ def is_total(cells: pl.DataFrame) -> bool:
     return False
 
 
+def repeated_headers(cells: pl.DataFrame) -> Array:
+    """Mark the rows that repeat the header, as in files that were put end to end."""
+    is_header = np.full(cells.height, cells.width > 1 and set(cells.dtypes) == {pl.String})
+    for column in cells.iter_columns():
+        if not is_header.any():
+            break
+        is_header &= column.str.strip_chars(" \ufeff").eq_missing(column.name).to_numpy()
+    return is_header
+
+
+_WITH_UNIT = re.compile(r"([A-Z]{3}) -?[\d.,]+|[-+]?[\d.,]*\d ?((?:[^\W\d_]|[°/]){1,8})")
+_TIME = re.compile(r"(?i)^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?$")
+SECONDS = "seconds"  # the unit of 14:30 and of 2:05:10
+
+
+def common_unit(column: pl.Series, habits: Habits) -> str:
+    """Return what stands beside every number in a column of text, as in 12 kg or EUR 12."""
+    units, blank = set(), {*habits.missing, *habits.no_number}
+    for cell in map(str.strip, column.drop_nulls().head(200)):
+        if cell.lower() not in blank:
+            match = _WITH_UNIT.fullmatch(cell)
+            units.add(SECONDS if _TIME.match(cell) else (match[1] or match[2]) if match else "")
+            if "" in units:
+                break
+    return units.pop() if len(units) == 1 else ""
+
+
+def without_unit(column: pl.Series, unit: str) -> pl.Series:
+    if not unit:
+        return column
+    text, word = column.str.strip_chars(), pl.escape_regex(unit)
+    if unit == SECONDS:
+        parts = text.str.extract_groups(_TIME.pattern).struct.unnest()
+        seconds = parts.select(pl.when(pl.col("1").is_not_null()).then(_seconds(*parts.columns)))
+        text = seconds.to_series().cast(pl.Int64).cast(pl.String).fill_null(text).alias(text.name)
+    return text.str.replace(rf"^{word} |(\d) ?{word}$", "$1")
+
+
+def _seconds(hour: str, minute: str, second: str, half: str) -> pl.Expr:
+    """Return the time on a clock, given the columns that hold its parts."""
+    hours, minutes, seconds = map(_part, (hour, minute, second))
+    is_late = pl.col(half).str.to_lowercase() == "pm"
+    hours = pl.when(is_late.is_null()).then(hours).otherwise(hours % 12 + 12 * is_late)
+    return 3600 * hours + 60 * minutes + seconds
+
+
+def _part(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
+
+
 class Parsed(NamedTuple):
     """A column as numbers, or as seconds since 1970. NaN is a cell that is missing or failed."""
 
     values: Floats
     failures: Indices
     notation: str | None  # None if nothing in the table shows it
+    unit: str = ""
 
     def is_mostly_parsed(self) -> bool:
         n_parsed = np.count_nonzero(~np.isnan(self.values))
@@ -285,6 +343,11 @@ _DATE_FORMATS = {
     r"^\d\d?-\pL+-\d\d$": ("%d-%B-%y", "%d-%B-%y"),
     r"^\pL+-\d\d?-\d{4}$": ("%B-%d-%Y", "%B-%d-%Y"),
 }
+_SHORT_DATES = {
+    r"^(\d{4})(\d\d)(\d\d)$": "$1-$2-$3",
+    r"^(\d{4}-\d\d)$": "$1-01",
+    r"^(\pL+-\d{4})$": "01-$1",
+}
 
 
 def _date_readings(column: pl.Series, habits: Habits) -> _Readings:
@@ -294,15 +357,12 @@ def _date_readings(column: pl.Series, habits: Habits) -> _Readings:
     # With dots, the day always comes first; but 1.2.10 is a version.
     is_dotted = pl.col("day").str.contains(r"^\d\d?\.\d\d?\.\d+$")
     is_version = is_dotted & ~pl.col("day").str.contains(r"\d{4}$|^\d\d\.\d\d\.\d\d$")
-    hyphened = pl.when(~is_version).then(pl.col("day").str.replace_all(r"[-/.,\s]+", "-"))
-    hour, minute, second, east, more = (
-        pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
-        for name in ("hour", "minute", "second", "east", "more")
-    )
-    half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    offset = (3600 * east + 60 * more) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    clock = 3600 * hour + 60 * minute + second - offset
+    hyphened: pl.Expr = pl.when(~is_version).then(pl.col("day").str.replace_all(r"[-/.,\s]+", "-"))
+    for shape, whole in _SHORT_DATES.items():
+        hyphened = hyphened.str.replace(shape, whole)
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    offset = sign * (3600 * _part("east") + 60 * _part("more"))
+    clock = _seconds("hour", "minute", "second", "half") - offset
     parts = parts.select(day=hyphened, clock=clock, is_dotted=is_dotted)
     day_first, month_first = (
         pl.coalesce(

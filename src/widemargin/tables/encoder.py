@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.matrix import Matrix, canonical, to_dense
 from widemargin.rows.moments import Scaling
-from widemargin.tables.conventions import match_labels
+from widemargin.tables.conventions import counted, match_labels
 from widemargin.tables.inputs import Coded, Counted, Inputs
 from widemargin.tables.schema import Schema
 
@@ -278,13 +278,14 @@ class Encoder:
                 text = f"date{order}: trend, season, weekday"
                 text += ", time of day" * self.calendars[place]
             elif column.kind == "number":
-                text = "number" + " (decimal comma)" * (column.notation == ",")
+                text = "number" + f" of {column.unit}" * bool(column.unit)
+                text += " (decimal comma)" * (column.notation == ",")
                 text += ", scaled" * (self.scaling is not None)
                 text += ", with products" * bool(self.products)
             elif isinstance(vocabulary := self.vocabularies[place - self.n_numbers], Words):
-                text = f"text: {len(vocabulary.words):,} words"
+                text = f"text: {counted(len(vocabulary.words), 'word')}"
             else:
-                text = f"category: {sum(map(bool, vocabulary.labels)):,} levels"
+                text = f"category: {counted(sum(map(bool, vocabulary.labels)), 'level')}"
                 text += ", and one for missing" * ("" in vocabulary.labels)
                 text += "; rare ones pooled" * vocabulary.has_other
             said[column.name] = text + "; missing values filled and flagged" * (place in flagged)

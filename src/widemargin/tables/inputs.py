@@ -10,7 +10,14 @@ import scipy.sparse as sp
 
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.matrix import Matrix, canonical, to_dense
-from widemargin.tables.conventions import Habits, distinct, fold, parse_dates, parse_numbers
+from widemargin.tables.conventions import (
+    Habits,
+    distinct,
+    fold,
+    parse_dates,
+    parse_numbers,
+    without_unit,
+)
 from widemargin.tables.kinds import Frame, as_floats, as_frame, as_text, is_frame, misfit, own_kind
 from widemargin.tables.schema import (
     IDEOGRAPH,
@@ -236,22 +243,20 @@ def quantities(
 ) -> dict[str, Floats]:
     """Return the values of some columns that are all numbers, or all dates."""
     kind: Any = "date" if wanted and wanted[0].kind == "date" else "number"
-    values, texts = {}, []
+    values, texts, units = {}, [], {column.name: column.unit for column in wanted}
     for name, column in ((x.name, columns[x.name]) for x in wanted):
         if own_kind(column.dtype) == kind or (kind == "number" and column.dtype == pl.Boolean):
             values[name] = as_floats(column)
         else:
-            texts.append(as_text(column).alias(name))
+            texts.append(without_unit(as_text(column), units[name]).alias(name))
     # A change of delimiter is a change of country, so the decimal mark is found afresh.
     is_alike = kind == "date" or habits.delimiter == training_delimiter
     known = {column.name: column.notation for column in wanted} if is_alike else {}
-    cells = pl.DataFrame(texts)
-    for name, parsed in (parse_dates if kind == "date" else parse_numbers)(
-        cells, habits, known
-    ).items():
+    cells, parse = pl.DataFrame(texts), parse_dates if kind == "date" else parse_numbers
+    for name, parsed in parse(cells, habits, known).items():
         if len(parsed.failures):
             row = int(parsed.failures[0])
-            cause = misfit(cells[name], row, kind, parsed.notation)
+            cause = misfit(cells[name], row, kind, parsed._replace(unit=units[name]))
             raise ValueError(f"In row {rows[row]}, {cause}.")
         values[name] = parsed.values
     return {name: without_markers(each, habits) for name, each in values.items()}

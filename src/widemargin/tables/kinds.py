@@ -1,5 +1,6 @@
 """Which columns of a frame hold numbers or dates, whatever type they came in."""
 
+import re
 from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
@@ -10,10 +11,12 @@ from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.tables.conventions import (
     Habits,
     Parsed,
+    common_unit,
     is_present,
     numbered,
     parse_dates,
     parse_numbers,
+    without_unit,
 )
 
 Quantity = Literal["number", "date"]
@@ -23,6 +26,8 @@ _SAMPLE_ROWS = 500
 _CODE = r"^(0\d+|\d{16,})$"
 _NUMBER_SHAPE = r"^\D{0,3}\d[\d\s.,'\u2019eE+-]*\W{0,3}$"
 _DATE_SHAPE = r"\d[-/.]\d\d?[-/.]\d|\d[-/ ]\pL{3,9}[-/., ]+\d|\pL{3}\.? \d\d?,? \d{4}"
+_DATE_SHAPE += r"|^(19|20)\d\d[-/](0[1-9]|1[0-2])$|^\pL{3,9}[- ](19|20)\d\d$"
+_DIGITS = r"^[-+]?[\d\s.,]+$"
 
 
 class Frame(NamedTuple):
@@ -104,28 +109,44 @@ def as_floats(column: pl.Series) -> Floats:
     return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
 
 
+def _shares(cells: pl.DataFrame, habits: Habits) -> Array:
+    """Return each column's share of codes, of numbers, of dates, and of cells with anything."""
+    # Columns go end to end, because a table may be far wider than it is long.
+    sample = pl.concat(cells.gather_every(cells.height // _SAMPLE_ROWS + 1).get_columns())
+    sample = sample.rechunk().str.strip_chars().fill_null("")
+    tests = [sample.str.contains(shape) for shape in (_CODE, _NUMBER_SHAPE, _DATE_SHAPE)]
+    hits = np.array([test.to_numpy() for test in (*tests, is_present(sample, habits))])
+    return hits.reshape(4, cells.width, -1).mean(axis=2).T
+
+
+def _is_spoilt(column: pl.Series, parsed: Parsed) -> bool:
+    """Say whether many different numbers are mixed with a word or two, or with other numbers."""
+    if len(np.unique(parsed.values)) <= 20:
+        return False
+    others = column.gather(parsed.failures).unique().str.strip_chars()
+    return (~others.str.contains(_DIGITS)).sum() <= 2
+
+
 def find_quantities(
     cells: pl.DataFrame, habits: Habits, numeric: Collection[str] = ()
 ) -> dict[str, tuple[Quantity, Parsed]]:
     """Parse those of some columns of text that are mostly numbers or dates, or named `numeric`."""
     if cells.is_empty():
         return {}
-    # Columns go end to end, because a table may be far wider than it is long.
-    sample = pl.concat(cells.gather_every(cells.height // _SAMPLE_ROWS + 1).get_columns())
-    sample = sample.rechunk().str.strip_chars().fill_null("")
-    tests = [sample.str.contains(shape) for shape in (_CODE, _NUMBER_SHAPE, _DATE_SHAPE)]
-    hits = np.array([test.to_numpy() for test in (*tests, is_present(sample, habits))])
-    shares = zip(cells.columns, *hits.reshape(4, cells.width, -1).mean(axis=2), strict=True)
+    units = {column.name: common_unit(column, habits) for column in cells}
+    for name in [name for name, unit in units.items() if unit and name not in numeric]:
+        units[name] *= cells[name].n_unique() > 10  # 4G and 5G are labels
+    bare = cells.with_columns([without_unit(cells[x], unit) for x, unit in units.items() if unit])
     numbers, dates = [], []
-    for name, codes, digits, days, anything in shares:
-        if name in numeric or (2 * digits >= anything and not codes):
+    for name, (codes, digits, days, anything) in zip(units, _shares(bare, habits), strict=True):
+        if name in numeric or (5 * digits >= anything and not codes):
             numbers.append(name)
         if 2 * days >= anything:
             dates.append(name)
     found: dict[str, tuple[Quantity, Parsed]] = {}
-    for name, parsed in parse_numbers(cells[numbers], habits, {}).items():
-        if name in numeric or parsed.is_mostly_parsed():
-            found[name] = "number", parsed
+    for name, parsed in parse_numbers(bare[numbers], habits, {}).items():
+        if name in numeric or parsed.is_mostly_parsed() or _is_spoilt(bare[name], parsed):
+            found[name] = "number", parsed._replace(unit=units[name])
     dates = [x for x in dates if x not in found and cells[x].str.contains(_DATE_SHAPE).any()]
     for name, parsed in parse_dates(cells[dates], habits, {}).items():
         if parsed.is_mostly_parsed():
@@ -133,15 +154,21 @@ def find_quantities(
     return found
 
 
-def misfit(column: pl.Series, row: int, kind: Quantity, notation: str | None) -> str:
+def as_packed_dates(column: pl.Series, values: Floats, habits: Habits) -> Parsed | None:
+    """Parse a column of numbers if they are all dates such as 20240131."""
+    if not 1900_00_00 < np.fmin.reduce(values) <= np.fmax.reduce(values) < 2100_00_00:
+        return None
+    parsed = parse_dates(as_text(column).to_frame(), habits, {})[column.name]
+    return None if len(parsed.failures) else parsed
+
+
+def misfit(column: pl.Series, row: int, kind: Quantity, parsed: Parsed) -> str:
     """Say which cell is not what its column holds, for a message that goes on to name the row."""
-    cell = column[row].strip()
-    how = {".": " with a decimal point", ",": " with a decimal comma"}.get(notation or "", "")
-    how = f" that is {notation}" if kind == "date" and notation else how
-    remedy = f"If it marks a missing value, pass --missing {cell[:40]!r}"
-    if notation and sum(map(str.isalpha, cell)) < 2:
-        option = "--dates" if kind == "date" else "--decimal"
-        remedy = f"If the file writes {kind}s another way, pass {option}"
-    else:
-        how = ""
-    return f"{column.name!r} is {cell[:40]!r}, which is not a {kind}{how}. Mend the cell. {remedy}"
+    cell, how = column[row].strip()[:40], f" of {parsed.unit}" if parsed.unit else ""
+    remedy = f"If it marks a missing value, pass --missing {cell!r}"
+    if parsed.notation and kind == "date" and re.search(r"\d[-/]\d", cell):
+        how, remedy = f" that is {parsed.notation}", "If the file has the other order, pass --dates"
+    elif parsed.notation and kind == "number" and re.match(_DIGITS, cell):
+        how = f" with a decimal {'point' if parsed.notation == '.' else 'comma'}"
+        remedy = "If the file has the other mark, pass --decimal"
+    return f"{column.name!r} is {cell!r}, which is not a {kind}{how}. Mend the cell. {remedy}"

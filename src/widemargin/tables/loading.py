@@ -10,7 +10,7 @@ import polars as pl
 
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.tables import targets
-from widemargin.tables.conventions import Habits
+from widemargin.tables.conventions import Habits, counted
 from widemargin.tables.inputs import Inputs
 from widemargin.tables.kinds import Frame
 from widemargin.tables.model import TableModel
@@ -27,7 +27,6 @@ from widemargin.tables.source import (
     LibsvmSource,
     ReadOptions,
     TableSource,
-    counted,
     open_source,
 )
 from widemargin.tables.targets import Task, Truth
@@ -77,11 +76,11 @@ def _with_target(frame: Frame, truth: Truth, name: str, note: Note) -> Frame:
     if n_skipped := len(truth.is_known) - len(truth.values):
         first = truth.is_known.argmin()
         cell = frame.cells[name][int(first)]
-        spelt = f" ({cell!r})" if isinstance(cell, str) and cell.strip() else ""
-        note(
-            f"Skipped {counted(n_skipped, 'row')} with a missing target{spelt}, "
-            f"the first being row {frame.rows[first]}."
-        )
+        text = f"Skipped {counted(n_skipped, 'row')} with a missing target, "
+        text += f"the first being row {frame.rows[first]}."
+        if isinstance(cell, str) and cell.strip() and truth.classes is not None:
+            text += f" If {cell!r} is a class, fit with --categorical {name!r}."
+        note(text)
     if truth.merged:
         note(f"These were taken for other spellings of a label: {truth.merged[:10]}.")
     return frame.where(truth.is_known)
@@ -169,7 +168,9 @@ def table_rows(
         raise ValueError(f"{target!r} is the target, so it cannot be dropped.")
     if task is None and target in forced:
         task = "regression" if forced[target] == "number" else "classification"
-    truth = targets.training_truth(frame.cells[target], habits, task, frame.rows)
+    markers = ("",) if forced.get(target) == "category" else habits.missing
+    cells, own_habits = frame.cells[target], replace(habits, missing=markers)
+    truth = targets.training_truth(cells, own_habits, task, frame.rows)
     frame = _with_target(frame, truth, target, note)
     inputs = Inputs.of_table(frame, habits, forced | {name: role for role, name in roles.items()})
     columns = tuple(

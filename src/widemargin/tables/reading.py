@@ -90,7 +90,7 @@ def _typed(cells: pl.DataFrame, habits: Habits, is_sheet: bool) -> pl.DataFrame:
 
     def typed(column: pl.Series) -> pl.Series:
         kind, parsed = found.get(column.name, (None, None))
-        if parsed is not None and len(parsed.failures) == 0:
+        if parsed is not None and len(parsed.failures) == 0 and not parsed.unit:
             if kind == "date":
                 return _dates(column.name, parsed.values)
             if is_sheet:

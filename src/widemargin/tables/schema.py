@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 from widemargin.native.arrays import Floats, Indices
-from widemargin.tables.conventions import Habits, Parsed, fold, match_names, numbered
+from widemargin.tables.conventions import SECONDS, Habits, Parsed, fold, match_names, numbered
 from widemargin.tables.kinds import (
     Frame,
     Quantity,
     as_floats,
+    as_packed_dates,
     as_text,
     find_quantities,
     misfit,
@@ -28,9 +29,12 @@ ROLES = ("target", "weights", "group")
 # Chinese and Japanese are written without spaces.
 IDEOGRAPH = r"\p{Han}\p{Hiragana}\p{Katakana}"
 
-_ID = "an identifier"
+_ID, _COUNTER = "an identifier", "an identifier, which counts the rows"
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](Id|ID)$")
-_COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|index|key|row|unnamed: 0)\.?$")
+_COUNTER_NAME = re.compile(
+    r"(?i)(^|[\W_])(no|nr|num|number|index|key|row|code|serial|account|phone|ssn|unnamed: 0)\.?$"
+    r"|(customer|client|user|order|patient|student|employee|product|item|record)(id|no|number)$"
+)
 _TIME_NAME = re.compile(r"(?i)year|time|date|day|month|week|age$")
 
 
@@ -42,6 +46,7 @@ class Column:
     has_gaps: bool = False
     keeps_na: bool = False  # "NA" is a category beside the empty cell
     reason: str = ""  # for leaving it out
+    unit: str = ""  # that is written beside its numbers
 
     def missing_markers(self, habits: Habits) -> list[str]:
         return [text for text in habits.missing if not (self.keeps_na and text == "na")]
@@ -169,10 +174,11 @@ def _quantity(name: str, kind: Quantity, parsed: Parsed, is_forced: bool) -> Col
             return Column(name, "category") if is_code else Column(name, "unused", reason=_ID)
         # Amounts that fill their range so densely would coincide now and then.
         is_dense = len(values) >= 20 and np.ptp(values) < min(len(values) / 20, 4) * len(values)
-        is_counter = _COUNTER_NAME.search(name) or (is_dense and not _TIME_NAME.search(name))
-        if n_distinct == len(values) and is_counter:
+        if n_distinct == len(values) and _COUNTER_NAME.search(name):
             return Column(name, "unused", reason=_ID)
-    return Column(name, kind, parsed.notation, has_gaps)
+        if n_distinct == len(values) and is_dense and not _TIME_NAME.search(name):
+            return Column(name, "unused", reason=_COUNTER)
+    return Column(name, kind, parsed.notation, has_gaps, unit=parsed.unit)
 
 
 def _labels(column: pl.Series, habits: Habits, forced: Kind | None) -> Column:
@@ -189,7 +195,7 @@ def _labels(column: pl.Series, habits: Habits, forced: Kind | None) -> Column:
         return Column(column.name, "unused", reason="constant" if n_distinct else "empty")
     if forced is None and (n_distinct > 50 or 2 * n_distinct > n_present > 4):
         sample = present.gather_every(n_distinct // 2000 + 1)
-        words = sample.str.count_matches(rf"[{IDEOGRAPH}]|[^\s{IDEOGRAPH}]+")
+        words = sample.str.count_matches(rf"[{IDEOGRAPH}]|[\pL--{IDEOGRAPH}][^\s{IDEOGRAPH}]*")
         if words.to_numpy().mean() >= 2.5:
             kind = "text"
         elif n_distinct > 0.9 * n_present and 2 * n_present > len(column):
@@ -207,7 +213,7 @@ def _check_cells(cells: pl.Series, kind: Quantity, parsed: Parsed, rows: Indices
         return False
     row = int(parsed.failures[0])
     raise ValueError(
-        f"In row {rows[row]}, {misfit(cells, row, kind, parsed.notation)}; "
+        f"In row {rows[row]}, {misfit(cells, row, kind, parsed)}; "
         f"if the column holds labels, pass --categorical {cells.name!r}."
     )
 
@@ -225,7 +231,11 @@ def decide(
         name, kind = series.name, forced.get(series.name)
         if kind in (None, "number") and (quantity := own_kind(series.dtype)):
             notation = habits.decimal if quantity == "number" else None
-            quantities[name] = quantity, Parsed(as_floats(series), no_rows, notation)
+            unit = SECONDS if series.dtype in (pl.Time, pl.Duration) else ""
+            quantities[name] = quantity, Parsed(as_floats(series), no_rows, notation, unit)
+        is_number = kind is None and name in quantities and quantities[name][0] == "number"
+        if is_number and (days := as_packed_dates(series, quantities[name][1].values, habits)):
+            quantities[name] = "date", days
         if kind == "unused" or kind in ROLES:
             column = Column(name, kind, reason="as asked" * (kind == "unused"))
         elif name in quantities and _check_cells(series, *quantities[name], frame.rows):
@@ -241,6 +251,9 @@ def decide(
     width = sum(column.kind not in ROLES for column in columns)
     schema = Schema(width, tuple(columns), frame.has_names, habits)
     if not schema.used:
+        # With nothing else to go by, 1, 2, 3 and so on are meant as amounts.
+        if counters := [column.name for column in columns if column.reason == _COUNTER]:
+            return decide(frame, habits, {**forced, **dict.fromkeys(counters, "number")})
         raise ValueError(_nothing_left(schema.of_kind("unused")))
     return schema, values
 

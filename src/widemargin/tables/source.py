@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from widemargin.tables import conventions
-from widemargin.tables.conventions import Habits
+from widemargin.tables.conventions import Habits, counted
 from widemargin.tables.delimited import Body, Delimited, Rows, as_utf8, record_blocks, text_frame
 from widemargin.tables.kinds import Frame
 from widemargin.tables.libsvm_text import looks_like_libsvm, name_of, text_pieces
@@ -86,7 +86,7 @@ class TableSource:
             if end:
                 rows = cells.head(end)
                 rows = pl.concat([cells.clear(n_waiting), rows]) if n_waiting else rows
-                yield Frame.of(rows, self.has_header, row)
+                yield self._without_headers(Frame.of(rows, self.has_header, row))
                 row, n_waiting = row + rows.height, 0
             n_waiting += cells.height - end
 
@@ -102,11 +102,13 @@ class TableSource:
         if self.is_sheet and conventions.is_total(frame.cells):
             self.note("Skipped the last row, which holds totals.")
             frame = frame.where(frame.rows < frame.rows[-1])
-        return frame
+        return self._without_headers(frame)
 
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    def _without_headers(self, frame: Frame) -> Frame:
+        is_header = conventions.repeated_headers(frame.cells)
+        if is_header.any():
+            self.note(f"Skipped {counted(int(is_header.sum()), 'repeat')} of the header.")
+        return frame.where(~is_header)
 
 
 def _is_empty(frame: pl.DataFrame) -> pl.Series:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.tables.conventions import Habits, match_labels
+from widemargin.tables.conventions import Habits, common_unit, match_labels
 from widemargin.tables.inputs import coded, quantities
 from widemargin.tables.kinds import as_floats, as_text, find_quantities, own_kind
 from widemargin.tables.schema import Column, without_markers
@@ -28,7 +28,8 @@ class Truth(NamedTuple):
 
 def amounts(cells: pl.Series, habits: Habits, rows: Indices, notation: str | None = None) -> Floats:
     """Return a column that has to be numbers, with NaN for its gaps."""
-    wanted = [Column(cells.name, "number", notation)]
+    unit = common_unit(cells, habits) if cells.dtype == pl.String else ""
+    wanted = [Column(cells.name, "number", notation, unit=unit)]
     values = quantities(wanted, {cells.name: cells}, habits, habits.delimiter, rows)[cells.name]
     if np.isinf(values).any():
         row = rows[np.isinf(values).argmax()]
@@ -74,7 +75,7 @@ def training_truth(cells: pl.Series, habits: Habits, task: Task | None, rows: In
         if kind == "number" and parsed is not None:
             values, notation = without_markers(parsed.values, habits), parsed.notation
             gaps = cells.filter(np.isnan(values)).str.strip_chars().str.to_lowercase()
-            is_clean = bool(gaps.fill_null("").is_in(habits.missing).all())
+            is_clean = not parsed.unit and bool(gaps.fill_null("").is_in(habits.missing).all())
     if task == "regression" or (task is None and values is not None and not _are_classes(values)):
         values = amounts(cells, habits, rows, notation)
         truth = Truth(values[~np.isnan(values)], None, ~np.isnan(values), notation)
