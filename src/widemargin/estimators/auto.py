@@ -16,6 +16,7 @@ from widemargin.estimators.door import (
     run_of,
     warn_of,
 )
+from widemargin.estimators.sharded_door import chunkwise, gathered
 from widemargin.native.arrays import Array, Floats
 from widemargin.tables.inputs import Inputs
 from widemargin.tables.model import TableModel
@@ -93,6 +94,7 @@ class _Automatic(BaseEstimator):
         """Choose and fit a model. Rows with the same entry of `groups` stay in one fold."""
         wishes, run = self._wishes(), run_of(self)
         with restored_on_failure(self):
+            X = gathered(self, X)
             inputs = Inputs.of(X, self.drop, self.categorical, self.text, self.numeric)
             weights = row_weights(sample_weight, inputs.n_rows)
             groups = _numbered(groups, inputs.n_rows)
@@ -134,6 +136,7 @@ class _Automatic(BaseEstimator):
             )
         return X
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """Return each row's most probable class, or its value. Columns match by name."""
         X = self._checked(X)
@@ -191,6 +194,7 @@ class AutoClassifier(ClassifierMixin, _Automatic):
         classes, labels = checked_labels(self, y, n_rows)
         return labels, classes
 
+    @chunkwise
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each class, in the order of `classes_`."""
         X = self._checked(X)

@@ -10,6 +10,7 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array
 
+from widemargin.estimators.sharded_door import chunkwise
 from widemargin.formats.classic.loading import ImportedFit
 from widemargin.native.arrays import Array, Floats
 from widemargin.rows.matrix import Matrix, canonical
@@ -66,6 +67,7 @@ class ImportedModel(BaseEstimator):
             )
         return X
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """Return each row's class or value or, for one class, 1 (inlier) or -1 (outlier).
 
@@ -74,12 +76,14 @@ class ImportedModel(BaseEstimator):
         return self._fit.model.predict_labels(self._rows(X), self.n_jobs)
 
     @_only_for("classes", "novelty")
+    @chunkwise
     def decision_function(self, X: Any) -> Floats:
         """Return scores as scikit-learn orders them: by pair for LIBSVM, by class for LIBLINEAR."""
         scores = self._fit.model.class_scores(self._rows(X), self.n_jobs)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @available_if(lambda self: hasattr(self, "classes_") and self._fit.model.has_probabilities)
+    @chunkwise
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each class, in the order of `classes_`."""
         return self._fit.model.probabilities(self._rows(X), self.n_jobs)

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.door import like, restored_on_failure, run_of, warn_of
 from widemargin.estimators.kernel_rows import checked_kernel_rows
+from widemargin.estimators.sharded_door import gathered
 from widemargin.kernels.given import UserFunction
 from widemargin.kernels.numeric import Linear
 from widemargin.models.kernel_model import KernelModel
@@ -131,6 +132,7 @@ class KernelMachine(BaseEstimator):
         return like(self.support_vectors_, read_only(self._expansion.hyperplanes[0]))
 
     def _checked_rows(self, X: Any, *, fitting: bool) -> Any:
+        X = gathered(self, X, is_kernel_machine=True) if fitting else X
         return checked_kernel_rows(self, X, fitting=fitting)
 
     def _model_and_rows(self, X: Any) -> tuple[KernelModel, Any]:

@@ -24,13 +24,18 @@ from widemargin.estimators.door import (
     warn_of,
 )
 from widemargin.estimators.kernel_rows import checked_kernel_rows
+from widemargin.estimators.sharded_door import checked_shards, chunkwise, gathered
 from widemargin.kernels.columns import as_numbers, as_table
 from widemargin.kernels.given import count_rows
 from widemargin.models.expansion import Expansion
 from widemargin.native.arrays import Array, Floats
+from widemargin.shards.arrays import is_sharded
+from widemargin.shards.chunks import Kind
+from widemargin.shards.rows import ShardedRows
 from widemargin.solvers.driver import Run
 from widemargin.training.landmarks.choice import FeatureFit, Landmarks, fit_features
 from widemargin.training.landmarks.settings import CLASS_LOSSES, VALUE_LOSSES, LandmarkSettings
+from widemargin.training.landmarks.sharded import sharded_features, sharded_landmark_trainer
 from widemargin.training.landmarks.trainer import (
     LandmarkFit,
     LandmarkTrainer,
@@ -96,6 +101,7 @@ _MODEL_ATTRIBUTES = """
 
 class _LandmarkEstimator(BaseEstimator):
     _losses: ClassVar[tuple[str, ...]] = ()
+    _y_kind: ClassVar[Kind] = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -141,7 +147,13 @@ class _LandmarkEstimator(BaseEstimator):
         settings = LandmarkSettings.checked(type(self).__name__, vars(self), self._losses)
         run = run_of(self) if self._losses else Run(self.n_jobs)
         with restored_on_failure(self):
-            X = checked_kernel_rows(self, X, fitting=True)
+            is_numeric = self.kernel != "precomputed" and not getattr(
+                self.kernel, "reads_text", False
+            )
+            if is_numeric and is_sharded(X):
+                X = checked_shards(self, X, y, sample_weight, self._y_kind, run.n_jobs)
+            else:
+                X = checked_kernel_rows(self, gathered(self, X), fitting=True)
             settings = settings.on_columns(getattr(self, "feature_names_in_", None))
             settings = replace(settings, landmarks=self._own_landmarks(settings))
             self._adopt(self._train(X, y, sample_weight, settings, run))
@@ -172,6 +184,8 @@ class _LandmarkPredictor(_LandmarkEstimator):
 
     def _train(self, X: Any, y: Any, weights: Any, settings: LandmarkSettings, run: Run) -> Any:
         start = vars(self).get("_fit") if self.warm_start else None
+        if isinstance(X, ShardedRows):
+            return sharded_landmark_trainer(X, settings, run).fit(start)
         return self._trainer(X, y, weights, settings, run).fit(start)
 
     def _trainer(
@@ -203,6 +217,7 @@ class LandmarkClassifier(ClassifierMixin, _LandmarkPredictor):
     """
 
     _losses = CLASS_LOSSES
+    _y_kind = "labels"
 
     def __init__(
         self,
@@ -236,12 +251,14 @@ class LandmarkClassifier(ClassifierMixin, _LandmarkPredictor):
         self.classes_, labels = checked_labels(self, y, count_rows(X))
         return classifier_trainer(X, labels, self.classes_, weights, settings, run)
 
+    @chunkwise
     def decision_function(self, X: Any) -> Floats:
         """Return a score a row for two classes, and otherwise a column for each class."""
         X = self._new_rows(X)
         scores = self._fit.model.scores(X, self.n_jobs)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """Return each row's class."""
         X = self._new_rows(X)
@@ -253,12 +270,14 @@ class LandmarkClassifier(ClassifierMixin, _LandmarkPredictor):
         return True
 
     @available_if(_has_probabilities)
+    @chunkwise
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each class, in the order of `classes_`."""
         X = self._new_rows(X)
         return self._fit.model.probabilities(X, self.n_jobs)
 
     @available_if(_has_probabilities)
+    @chunkwise
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):
@@ -280,6 +299,7 @@ class LandmarkRegressor(RegressorMixin, _LandmarkPredictor):
     """
 
     _losses = VALUE_LOSSES
+    _y_kind = "values"
 
     def __init__(
         self,
@@ -312,6 +332,7 @@ class LandmarkRegressor(RegressorMixin, _LandmarkPredictor):
     ) -> LandmarkTrainer:
         return regressor_trainer(X, checked_values(self, y, count_rows(X)), weights, settings, run)
 
+    @chunkwise
     def predict(self, X: Any) -> Floats:
         """Return each row's value."""
         X = self._new_rows(X)
@@ -355,12 +376,15 @@ class LandmarkFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Landm
 
     def _train(self, X: Any, y: Any, weights: Any, settings: LandmarkSettings, run: Run) -> Any:
         settings = replace(settings, penalty="kernel" if self.whiten else "plain")
+        if isinstance(X, ShardedRows):
+            return sharded_features(X, settings, run.n_jobs)
         return fit_features(X, row_weights(weights, count_rows(X)), settings, run.n_jobs)
 
     def _adopt(self, fit: FeatureFit) -> None:
         self._fit, self._n_features_out = fit, count_rows(fit.landmarks.rows)
         self._adopt_landmarks(fit.landmarks, fit.basis.expansion)
 
+    @chunkwise
     def transform(self, X: Any) -> Floats:
         """Return as many columns as landmarks. Whitened, any that would add nothing are zero."""
         X = self._new_rows(X)

@@ -36,6 +36,7 @@ _LARS_DOCS = """
 
 
 class _LeastAngle(LinearRegressor):
+    _works_on_shards = False
     _is_lasso: ClassVar[bool]
     _rules = LINEAR_RULES | {
         "n_nonzero_coefs": number("a positive integer", lambda value: value > 0, Integral),

@@ -13,13 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.door import checked_labels, checked_values, run_of, warn_of
 from widemargin.estimators.linear_door import checked_matrix, checked_targets
+from widemargin.estimators.sharded_door import checked_shards, chunkwise, gathered
 from widemargin.models.linear_model import LinearModel, Task
 from widemargin.native.arrays import Array, Floats
 from widemargin.rows.matrix import to_dense
+from widemargin.shards.arrays import is_sharded
 from widemargin.solvers.driver import Run
 from widemargin.training.linear import LinearFit, train_classifier, train_regressor
 from widemargin.training.linear_settings import LINEAR_RULES, LinearSettings
 from widemargin.training.parameters import Rule, check_parameters
+from widemargin.training.sharded import sharded_trainer
 
 _SHARED_DOCS = """
     fit_intercept : bool, default=True
@@ -62,6 +65,7 @@ _SHARED_DOCS = """
 
 class LinearEstimator(BaseEstimator):
     _rules: ClassVar[dict[str, Rule]] = LINEAR_RULES
+    _works_on_shards: ClassVar[bool] = True
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -95,8 +99,11 @@ class LinearEstimator(BaseEstimator):
         check_parameters(type(self).__name__, vars(self), self._rules)
         settings, run, before = self._settings(), run_of(self), dict(vars(self))
         try:
-            X = checked_matrix(self, X, fitting=True)
-            self._adopt(self._train(X, y, sample_weight, settings, run, **options))
+            if self._works_on_shards and is_sharded(X):
+                self._adopt(self._train_on_shards(X, y, sample_weight, settings, run))
+            else:
+                X = checked_matrix(self, gathered(self, X), fitting=True)
+                self._adopt(self._train(X, y, sample_weight, settings, run, **options))
         except BaseException:
             # A failed or interrupted fit leaves the earlier model whole.
             self.__dict__ = before
@@ -111,6 +118,15 @@ class LinearEstimator(BaseEstimator):
         self, X: Any, y: Any, weights: Any, settings: LinearSettings, run: Run, **options: Any
     ) -> LinearFit:
         raise NotImplementedError
+
+    @np.errstate(all="ignore")
+    def _train_on_shards(
+        self, X: Any, y: Any, weights: Any, settings: LinearSettings, run: Run
+    ) -> LinearFit:
+        start, classifies = self._warm_model(), isinstance(self, ClassifierMixin)
+        rows = checked_shards(self, X, y, weights, "labels" if classifies else "values", run.n_jobs)
+        fit = sharded_trainer(rows, settings, run).fit(start)
+        return replace(fit, is_flat=not classifies and np.ndim(y) == 1)
 
     def _adopt(self, fit: LinearFit) -> None:
         """Set the fitted attributes, after a fit or from a file."""
@@ -171,6 +187,7 @@ class LinearRegressor(RegressorMixin, LinearEstimator):
             "n_iter_": int(fit.iterations[0]) if len(coef) == 1 else fit.iterations.tolist(),
         }
 
+    @chunkwise
     def predict(self, X: Any) -> Floats:
         """Return each row's value, or a column of them for each target."""
         _, scores = self._model_and_scores(X)
@@ -198,11 +215,13 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
     def _task(self, n_outputs: int) -> tuple[Task, bool]:
         return "binary" if n_outputs == 1 else "one-vs-all", False
 
+    @chunkwise
     def decision_function(self, X: Any) -> Floats:
         """Return a score a row for two classes, and otherwise a column for each class."""
         _, scores = self._model_and_scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """Return each row's class."""
         model, scores = self._model_and_scores(X)

@@ -77,6 +77,7 @@ class Line(NamedTuple):
 
 
 class LinearSearch(LinearEstimator):
+    _works_on_shards = False
     _parameter: ClassVar[str]
     _default_scoring: ClassVar[str]
     _keeps_paths: ClassVar[bool] = False

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.estimators.linear_base import LinearClassifier
+from widemargin.estimators.sharded_door import chunkwise
 from widemargin.models.linear_model import Task
 from widemargin.native.arrays import Floats
 from widemargin.training.linear import LinearFit
@@ -39,11 +40,13 @@ class LogisticBase(LinearClassifier):
             return "binary", True
         return "one-vs-all" if self.multi_class == "ovr" else "softmax", True
 
+    @chunkwise
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each class, in the order of `classes_`."""
         model, scores = self._model_and_scores(X)
         return model.probabilities_from(scores)
 
+    @chunkwise
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):

@@ -8,8 +8,10 @@ import numpy as np
 
 from widemargin.estimators.door import checked_labels, warn_of
 from widemargin.estimators.linear_door import checked_matrix, checked_targets
+from widemargin.estimators.sharded_door import checked_shards
 from widemargin.models.linear_model import LinearModel
 from widemargin.native.arrays import Floats
+from widemargin.shards.arrays import is_sharded
 from widemargin.solvers.driver import Run, combine
 from widemargin.training.linear import (
     LinearPath,
@@ -20,6 +22,7 @@ from widemargin.training.linear import (
 from widemargin.training.linear_paths import strength_grid, train_lars
 from widemargin.training.linear_settings import GRID_RULES, LinearSettings
 from widemargin.training.parameters import NOT_NEGATIVE, check_parameters, one_of
+from widemargin.training.sharded import sharded_trainer
 
 _OPTIONS = {
     *("sample_weight", "fit_intercept", "penalty_factor", "lower_bounds", "upper_bounds"),
@@ -42,16 +45,20 @@ def _checked(name: str, given: Mapping[str, Any], also: set[str]) -> tuple[dict[
 
 
 def _lasso_trainer(name: str, parameters: dict[str, Any], run: Run) -> LinearTrainer:
-    X = checked_matrix(None, parameters["X"], fitting=True)
-    y = checked_targets(None, parameters["y"], X.shape[0])
+    parameters = {"fit_intercept": False} | parameters
+    settings = LinearSettings.of(parameters, loss="squared_error", convention="lasso")
+    X, y, weights = parameters["X"], parameters["y"], parameters.get("sample_weight")
+    if is_sharded(X):
+        rows = checked_shards(None, X, y, weights, "values", run.n_jobs)
+        return sharded_trainer(rows, settings, run)
+    X = checked_matrix(None, X, fitting=True)
+    y = checked_targets(None, y, X.shape[0])
     if y.size > len(y):
         raise ValueError(
             f"y has {y.shape[1]} columns, but {name} takes one target. Call it for each: "
             "scikit-learn's multi-task penalty, which ties targets together, is not offered."
         )
-    parameters = {"fit_intercept": False} | parameters
-    settings = LinearSettings.of(parameters, loss="squared_error", convention="lasso")
-    return regression_trainer(X, y, parameters.get("sample_weight"), settings, run)
+    return regression_trainer(X, y, weights, settings, run)
 
 
 def _solved(
@@ -226,12 +233,16 @@ def logistic_path(
     """
     eps = (1e-3 if l1_ratio else 1e-6) if eps is None else eps
     parameters, run = _checked("logistic_path", locals(), {"class_weight", "intercept_scaling"})
-    X = checked_matrix(None, X, fitting=True)
-    classes, labels = checked_labels(None, y, X.shape[0])
     settings, weights = LinearSettings.of(parameters, loss="logistic"), options.get("sample_weight")
-    trainer = classification_trainer(X, labels, classes, weights, settings, run)
+    if is_sharded(X):
+        rows = checked_shards(None, X, y, weights, "labels", run.n_jobs)
+        trainer = sharded_trainer(rows, settings, run)
+    else:
+        X = checked_matrix(None, X, fitting=True)
+        classes, labels = checked_labels(None, y, X.shape[0])
+        trainer = classification_trainer(X, labels, classes, weights, settings, run)
     strengths, path = _solved(trainer, Cs, eps)
-    outputs = 0 if len(classes) == 2 else slice(None)
+    outputs = 0 if trainer.targets.task == "binary" else slice(None)
     return strengths, path.coefs.transpose(1, 2, 0)[outputs], path.intercepts.T[outputs]
 
 

@@ -9,6 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators.door import checked_labels
 from widemargin.estimators.kernel_machine import KernelMachine
+from widemargin.estimators.sharded_door import chunkwise
 from widemargin.kernels.given import count_rows
 from widemargin.native.arrays import Array, Floats
 from widemargin.solvers.driver import Run
@@ -55,6 +56,7 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
             self.probA_ = -curves.slope
             self.probB_ = curves.offset if fit.model.task == "binary" else -curves.offset
 
+    @chunkwise
     def decision_function(self, X: Any) -> Floats:
         """Return a score a row for two classes, and otherwise a column for each class or pair."""
         model, X = self._model_and_rows(X)
@@ -63,6 +65,7 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
         scores = model.scores(X, self.n_jobs)
         return scores[:, 0] if model.task == "binary" else scores
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """Return each row's class."""
         if self.break_ties and self.decision_function_shape == "ovo":
@@ -71,6 +74,7 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
         return self.classes_.take(model.predict(X, self.n_jobs, self.break_ties))
 
     @available_if(_has_probabilities)
+    @chunkwise
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each class, in the order of `classes_`."""
         model, X = self._model_and_rows(X)
@@ -81,6 +85,7 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
         return model.probabilities(X, self.n_jobs)
 
     @available_if(_has_probabilities)
+    @chunkwise
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):

@@ -6,6 +6,7 @@ from sklearn.base import OutlierMixin, RegressorMixin
 
 from widemargin.estimators.door import checked_values
 from widemargin.estimators.kernel_machine import KernelMachine
+from widemargin.estimators.sharded_door import chunkwise
 from widemargin.kernels.given import count_rows
 from widemargin.native.arrays import Array, Floats
 from widemargin.solvers.driver import Run
@@ -20,6 +21,7 @@ class _OneFunction(KernelMachine):
         targets = None if self._machine == "OneClassSVM" else checked_values(self, y, count_rows(X))
         return train_function(X, targets, weights, settings, run, previous)
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """Return each row's value or, for novelty detection, 1 (inlier) or -1 (outlier)."""
         model, X = self._model_and_rows(X)
@@ -135,11 +137,13 @@ class OneClassSVM(OutlierMixin, _OneFunction):
         super()._adopt(fit)
         self.offset_ = -self.intercept_
 
+    @chunkwise
     def decision_function(self, X: Any) -> Floats:
         """Return scores that are positive inside the region and negative outside."""
         model, X = self._model_and_rows(X)
         return model.scores(X, self.n_jobs)[:, 0]
 
+    @chunkwise
     def score_samples(self, X: Any) -> Floats:
         """Return the scores without the offset."""
         return self.decision_function(X) + self.offset_

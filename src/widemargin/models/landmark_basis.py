@@ -101,19 +101,27 @@ class Basis:
     def features(self, X: Any, dtype: type, n_jobs: int | None) -> Array:
         """Return `[row, vector]`."""
         features: Array = np.empty((count_rows(X), self.size), dtype)
-        self.fill(features, lambda rows: self.similarities(take_rows(X, rows), dtype), n_jobs)
+        every = np.arange(len(features))
+        self.fill(
+            features, every, lambda rows: self.similarities(take_rows(X, rows), dtype), n_jobs
+        )
         return features
 
     def fill(
-        self, features: Array, similarities_of: Callable[[slice], Array], n_jobs: int | None
+        self,
+        features: Array,
+        rows: Indices,
+        similarities_of: Callable[[Indices], Array],
+        n_jobs: int | None,
     ) -> None:
+        """Fill in the features of these rows, a block at a time."""
         step = self.block_rows
 
         def fill(block: int) -> None:
-            rows = slice(block * step, (block + 1) * step)
+            some = slice(block * step, (block + 1) * step)
             with np.errstate(over="ignore", invalid="ignore"):
-                self._whiten(similarities_of(rows), features[rows])
-                if not np.isfinite(features[rows].sum()):
+                self._whiten(similarities_of(rows[some]), features[some])
+                if not np.isfinite(features[some].sum()):
                     raise ValueError("The kernel overflows on X. Check X's units, or scale it.")
 
         with single_threaded_blas():

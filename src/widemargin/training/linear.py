@@ -20,7 +20,7 @@ from widemargin.solvers.linear.risk import DesignRisk
 from widemargin.solvers.linear.solver import solve_path
 from widemargin.solvers.linear.squared_errors import SquaredErrors
 from widemargin.training.cautions import Caution, unfinished
-from widemargin.training.linear_separation import is_unrestrained, separation
+from widemargin.training.linear_separation import is_unrestrained, misplaced, separation
 from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.linear_targets import Target, Targets, class_targets, value_targets
 from widemargin.training.weights import row_weights
@@ -145,14 +145,14 @@ class LinearTrainer:
     def path_from(self, strengths: Floats, paths: Sequence[Path]) -> LinearPath:
         """Put the answers of `jobs` into the units of the data and of the convention."""
         coefs = paths[0].coefs if len(paths) == 1 else np.hstack([path.coefs for path in paths])
+        if self._shift is not None:
+            coefs[..., -1] -= coefs[..., :-1] @ self._shift
         if self.targets.task == "softmax" and coefs.shape[1] > 1:
             # Adding the same to every class changes no probability.
             penalty, is_unpenalised = self.penalty, np.isinf(strengths)[:, None]
             is_free = ((penalty.l1 == 0) & (penalty.l2 == 0)) | is_unpenalised
             is_free &= np.isinf(penalty.lower) & np.isinf(penalty.upper)
             coefs -= (coefs.mean(axis=1) * is_free)[:, None]
-        if self._shift is not None:
-            coefs[..., -1] -= coefs[..., :-1] @ self._shift
         coefs[..., -1] += [target.offset for target in self.targets.each]
         coefs = self.targets.model_outputs(coefs)
         scales = [
@@ -202,9 +202,11 @@ class LinearTrainer:
 
     def _separation(self, model: LinearModel) -> list[Caution]:
         is_at_risk = model.is_logistic and is_unrestrained(self.penalty, self.settings.strength)
-        if not (is_at_risk and isinstance(self.design, MatrixDesign)):
-            return []
-        return separation(model.scores(self.design.X), self.targets)
+        return separation(self._misplaced(model)) if is_at_risk else []
+
+    def _misplaced(self, model: LinearModel) -> Array:
+        assert isinstance(self.design, MatrixDesign)
+        return misplaced(model.scores(self.design.X), self.targets)
 
 
 def _rescaled(certificate: Certificate, scale: float) -> Certificate:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from widemargin.native.arrays import Floats
+from widemargin.native.arrays import Array, Floats
 from widemargin.solvers.linear.losses import Softmax
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.training.cautions import Caution
@@ -21,8 +21,8 @@ def is_unrestrained(penalty: ElasticPenalty, C: float) -> bool:
     return not is_penalised and bool(is_endless.all())
 
 
-def separation(scores: Floats, targets: Targets) -> list[Caution]:
-    """Point out scores, laid out `[row, output]`, that set some class wholly apart."""
+def misplaced(scores: Floats, targets: Targets) -> Array:
+    """Count the rows on the wrong side of each output; scores are `[row, output]`."""
     is_used, each = targets.weights > 0, targets.each
     scores = scores[is_used].T
     if targets.mixing is not None:
@@ -33,4 +33,9 @@ def separation(scores: Floats, targets: Targets) -> list[Caution]:
         signs = np.where(each[0].values[is_used] == np.arange(len(scores))[:, None], 1, -1)
     else:
         signs = np.array([target.values[is_used] for target in each])
-    return [Caution("convergence", _MESSAGE)] if (signs * scores > 0).all(axis=1).any() else []
+    return np.count_nonzero(signs * scores <= 0, axis=1)
+
+
+def separation(n_misplaced: Array) -> list[Caution]:
+    """Point out that some class is set wholly apart."""
+    return [] if n_misplaced.all() else [Caution("convergence", _MESSAGE)]

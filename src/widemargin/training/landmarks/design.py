@@ -5,7 +5,6 @@ whitened.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,6 +47,25 @@ def gram_row_nanoseconds(basis: Basis, dtype: type) -> float:
 def sample_size(basis: Basis, dtype: type, product_nanoseconds: float) -> float:
     affordable = _SAMPLED_FOR_PRODUCTS * product_nanoseconds / gram_row_nanoseconds(basis, dtype)
     return max(_SAMPLED_FOR_A_FEATURE * basis.size, affordable)
+
+
+def feature_gram(
+    similarities_of: Callable[[Indices], Array],
+    weights: Floats,
+    basis: Basis,
+    dtype: type,
+    n_jobs: int | None,
+) -> Floats:
+    """Return `Design.gram` of the features of some rows, given a way to their similarities."""
+    # Plain similarities are too alike for float32 to tell their products apart.
+    dtype, size = np.float64 if basis.whitener is None else dtype, basis.size
+    step, total = max(_MOST_SAMPLED_VALUES // size, size), np.zeros((size + 1, size + 1))
+    for first in range(0, len(weights), step):
+        rows = np.arange(first, min(first + step, len(weights)))
+        features: Array = np.empty((len(rows), size), dtype)
+        basis.fill(features, rows, similarities_of, n_jobs)
+        total += MatrixDesign(features, None, n_jobs).gram(weights[rows], None, dtype is np.float32)
+    return total
 
 
 class LandmarkDesign:
@@ -118,23 +136,9 @@ class LandmarkDesign:
     def gram(self, weights: Floats, columns: Indices | None = None, rough: bool = False) -> Floats:
         """Return an estimate from a sample of the rows, which serves only as a preconditioner."""
         assert columns is None
-        return self.gram_of(*weighted_sample(weights, self.n_sampled))
-
-    def gram_of(self, rows: Indices, weights: Floats) -> Floats:
-        size = self.n_features
-        # Plain similarities are too alike for float32 to tell their products apart.
-        dtype = np.float64 if self.basis.whitener is None else self._rough_dtype
-        step, total = max(_MOST_SAMPLED_VALUES // size, size), np.zeros((size + 1, size + 1))
-        for first in range(0, len(rows), step):
-            some = rows[first : first + step]
-            features: Array = np.empty((len(some), size), dtype)
-            self.basis.fill(features, partial(self._rough_entries, some), self._n_jobs)
-            design = MatrixDesign(features, None, self._n_jobs)
-            total += design.gram(weights[first : first + step], None, dtype is np.float32)
-        return total
-
-    def _rough_entries(self, rows: Indices, some: slice) -> Array:
-        return self._rough.entries(rows[some])
+        rows, weights = weighted_sample(weights, self.n_sampled)
+        given = weights, self.basis, self._rough_dtype, self._n_jobs
+        return feature_gram(lambda some: self._rough.entries(rows[some]), *given)
 
     def gram_nanoseconds(self, n_columns: int) -> float:
         return min(self.n_sampled, self.n_rows) * gram_row_nanoseconds(

@@ -82,12 +82,15 @@ class LandmarkTrainer:
         design = LandmarkDesign(self._X, basis, precision, room, self.run.n_jobs)
         return _BlockwiseTrainer(design, *given)
 
-    def _sampled(self, share: float, settings: LandmarkSettings, run: Run) -> "LandmarkTrainer":
-        """Return the trainer of a share of the rows."""
+    def _sampled(
+        self, share: float, settings: LandmarkSettings, run: Run
+    ) -> "LandmarkTrainer | None":
+        """Return the trainer of a share of the rows, if that would be of use."""
         rows = np.flatnonzero(is_sampled(np.arange(self.n_rows), share))
         each = [x._replace(values=x.values[rows], costs=x.costs[rows]) for x in self.targets.each]
         targets = replace(self.targets, each=each, weights=self.targets.weights[rows])
-        return LandmarkTrainer(take_rows(self._X, rows), targets, self.features, settings, run)
+        given = take_rows(self._X, rows), targets, self.features, settings, run
+        return LandmarkTrainer(*given) if targets.weights.any() else None
 
     def _rarest_count(self) -> int:
         """Count the rows that have any weight; for classes, those of the rarest."""
@@ -105,7 +108,7 @@ class LandmarkTrainer:
             return None
         settings = replace(self.settings, tol=_SAMPLE_TOL, max_iter=_SAMPLE_ITERATIONS)
         sampled = self._sampled(_SAMPLE_SHARE, settings, replace(self.run, verbose=False))
-        return sampled._fit_features(C, None).model if sampled.targets.weights.any() else None
+        return sampled._fit_features(C, None).model if sampled else None
 
     def _solved(self, precision: Precision, C: float, start: LinearModel | None) -> LinearFit:
         if precision not in self._trainers:
