@@ -68,12 +68,10 @@ def test_a_file_with_no_header(run, churn):
 
 
 def test_a_seed_gives_one_file(run, amounts):
-    made = []
-    for seed in (3, 3, 4):
-        made.append((run.json(f"fit t.csv --target y --seed {seed} -o m.wm")["score"],))
-        made[-1] += (Path("m.wm").read_bytes(),)
-    assert made[0] == made[1]
-    assert made[0][0] != made[2][0]
+    seeds = {"a.wm": 3, "b.wm": 3, "c.wm": 4}
+    a, b, c = (run.json(f"fit t.csv --target y --seed {x} -o {name}") for name, x in seeds.items())
+    assert a["score"] == b["score"] != c["score"]
+    assert Path("a.wm").read_bytes() == Path("b.wm").read_bytes()
 
 
 def test_a_search_that_is_cut_short_says_so(run, amounts):

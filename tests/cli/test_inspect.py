@@ -5,7 +5,7 @@ import widemargin
 
 def test_how_a_model_was_made(run, churn):
     result = run.json("inspect kernel.wm")
-    assert result["command"].startswith("widemargin fit")
+    assert result["command"] == "widemargin fit customers.csv --target churned -C 1.0 --gamma 0.1"
     assert (result["format"], result["version"]) == (1, widemargin.__version__)
     assert (result["data"], result["rows"], result["seed"]) == ("customers.csv", 120, 0)
     assert (result["target"], result["classes"]) == ("churned", ["no", "yes"])

@@ -1,5 +1,6 @@
 """From a file to a model, and on to scores and predictions."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -34,6 +35,20 @@ def test_the_example(run):
     truth = widemargin.read_table("breast_cancer_test.csv")["diagnosis"].to_numpy()
     assert scores["accuracy"] == pytest.approx(np.mean(truth == labels))
     assert scores["accuracy"] > 0.95
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/saving.md"])
+def test_the_commands_in_the_docs_run(run, page):
+    shutil.copytree(EXAMPLES, "examples")
+    blocks = re.findall(
+        r"^```sh\n(.*?)^```", (EXAMPLES.parent / page).read_text("utf-8"), re.M | re.S
+    )
+    lines = re.findall(
+        r"^widemargin ((?:fit|predict|evaluate|explain|inspect) [^#\n]*)", "".join(blocks), re.M
+    )
+    assert lines
+    for line in lines:
+        run(line)
 
 
 def test_a_file_with_a_bom_and_crlf_gives_a_model_that_keeps_its_scaling(run):

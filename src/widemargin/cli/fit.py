@@ -1,6 +1,5 @@
 """`widemargin fit`"""
 
-import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ import click
 
 from widemargin.cli import options
 from widemargin.cli.console import note, show, working
+from widemargin.cli.options import command_line
 from widemargin.native import clock
 
 if TYPE_CHECKING:
@@ -102,11 +102,10 @@ def _with_origin(
     from widemargin.tables.explanation import with_profile
     from widemargin.tables.model import Origin
 
-    command = shlex.join(click.get_current_context().meta["arguments"])
     used = rows.rows[rows.weights > 0]
     skipped = np.setdiff1d(np.arange(1, used[-1]), used, assume_unique=True)
     name = "standard input" if data == "-" else Path(data).name
-    origin = Origin(command, name, skipped, options.encoding, notes)
+    origin = Origin(command_line(Path(data).name), name, skipped, options.encoding, notes)
     return replace(with_profile(model, rows.inputs), origin=origin)
 
 

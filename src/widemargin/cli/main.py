@@ -28,10 +28,6 @@ class _Commands(click.Group):
             return None
         return getattr(importlib.import_module(f"widemargin.cli.{cmd_name}"), cmd_name)
 
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta["arguments"] = ["widemargin", *args]
-        return super().parse_args(ctx, args)
-
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings():

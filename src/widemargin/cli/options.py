@@ -1,6 +1,7 @@
 """The arguments that several commands share."""
 
 import codecs
+import shlex
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -9,6 +10,23 @@ import click
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 model = click.argument("model_path", metavar="MODEL")
+
+
+def command_line(data: str) -> str:
+    """Return the running command, without the folders and outputs that are no part of a model."""
+    context = click.get_current_context()
+    words = ["widemargin", str(context.command.name), data]
+    for option in context.command.params:
+        name = option.name or ""
+        is_given = context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE
+        if is_given and name not in ("data", "output", "report", "as_json"):
+            value = context.params[name]
+            if isinstance(value, bool):
+                words += option.opts if value else option.secondary_opts
+            elif value is not None:
+                for item in value if isinstance(value, tuple) else [value]:
+                    words += [option.opts[0], str(item)]
+    return shlex.join(words)
 
 
 def _delimiter(ctx: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
