@@ -88,8 +88,10 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
 def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        return _objects(column.name, column)
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
+        return _objects(column.name, column.to_list())
     return column.cast(pl.String)
 
 

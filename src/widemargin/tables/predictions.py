@@ -85,6 +85,7 @@ def write_json(frames: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[int]:
     """Like `write_csv`, as an array with an object for each row."""
     opening = b"["
     for frame in frames:
+        frame = frame.with_columns([as_text(x) for x in frame if x.dtype == pl.Binary])
         file.write(opening + frame.write_ndjson().rstrip().replace("\n", ",\n").encode())
         opening = b",\n"
         yield frame.height
