@@ -90,7 +90,7 @@ def test_a_search_that_is_cut_short_says_so(run, amounts):
     ],
 )
 def test_pins(run, amounts, pins, model, parameters):
-    result = run.json(f"fit t.csv --target y {pins} --metric mae -o m.wm")
+    result = run.json(f"fit t.csv --target y {pins} --metric MAE -o m.wm")
     assert (result["model"], result["metric"]) == (model, "mae")
     assert parameters.items() <= result["parameters"].items()
     assert result["score"] < result["baseline"]
@@ -190,7 +190,10 @@ def test_the_estimator_and_the_command_make_one_model(run, churn):
         ("customers.csv --target plan --metric r2", "does not measure 3 classes"),
         ("customers.csv --target plan --kernel cubic", "rbf"),
         ("customers.csv --target plan -C 0", "-C"),
-        ("customers.csv --target plan -C nan", "C"),
+        ("customers.csv --target plan --max-time nan", "nan is not above 0"),
+        ("customers.csv --target age --numeric plan", "which is not a number"),
+        ("customers.csv --target plan --decimal comma", "not a number with a decimal comma"),
+        ("customers.csv --target plan -o -", "cannot be standard output"),
         ("customers.csv --target plan --sheet 2", "not a workbook"),
         ("customers.csv --target plan -o ./customers.csv", "also an input"),
         ("customers.csv --target plan -o absent/m.wm", "folder is missing"),

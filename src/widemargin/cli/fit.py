@@ -17,7 +17,16 @@ if TYPE_CHECKING:
     from widemargin.tables.model import TableModel
 
 _MODELS = ["logistic", "linear-svm", "svm", "landmarks", "ridge", "lasso", "elastic-net"]
-_POSITIVE = click.FloatRange(min=0, min_open=True)
+
+
+def _positive(text: str) -> float:
+    if not float(text) > 0:
+        raise ValueError(f"{text} is not above 0.")
+    return float(text)
+
+
+def _word(text: str) -> str:
+    return text.lower().replace("-", "_")
 
 
 def _columns(name: str, purpose: str) -> Any:
@@ -36,15 +45,19 @@ def _columns(name: str, purpose: str) -> Any:
 @click.option("--weights", metavar="COLUMN", help="How many times each row counts.")
 @click.option("--group", metavar="COLUMN", help="Keep rows that share its value in one fold.")
 @click.option("--model", type=click.Choice(_MODELS), metavar="NAME", help=", ".join(_MODELS) + ".")
-@click.option("--kernel", metavar="NAME", help="rbf, linear, poly, sigmoid, laplacian, chi2, ...")
-@click.option("-C", "C", type=_POSITIVE, metavar="X", help="The cost of an error.")
-@click.option("--gamma", type=_POSITIVE, metavar="X", help="The kernel's, on scaled columns.")
-@click.option("--sigma", type=_POSITIVE, metavar="X", help="Sets gamma to 1 / (2 sigma^2).")
-@click.option("--alpha", type=_POSITIVE, metavar="X", help="The penalty of ridge or lasso.")
+@click.option(
+    "--kernel", type=_word, metavar="NAME", help="rbf, linear, poly, sigmoid, laplacian, chi2, ..."
+)
+@click.option("-C", "C", type=_positive, metavar="X", help="The cost of an error.")
+@click.option("--gamma", type=_positive, metavar="X", help="The kernel's, on scaled columns.")
+@click.option("--sigma", type=_positive, metavar="X", help="Sets gamma to 1 / (2 sigma^2).")
+@click.option("--alpha", type=_positive, metavar="X", help="The penalty of ridge or lasso.")
 @click.option("--degree", type=int, help="Of polynomial features, or of the poly kernel.")
-@click.option("--metric", metavar="NAME", help="What to tune for: accuracy, auc, f1, r2, mae, ...")
+@click.option(
+    "--metric", type=_word, metavar="NAME", help="What to tune for: accuracy, auc, f1, r2, mae, ..."
+)
 @click.option("--balanced", is_flag=True, help="Give each class the same total weight.")
-@click.option("--max-time", type=_POSITIVE, default=60, metavar="SECONDS", help="60 by default.")
+@click.option("--max-time", type=_positive, default=60, metavar="SECONDS", help="60 by default.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="0 by default.")
 @options.reading
 @options.as_json

@@ -26,8 +26,9 @@ def check_output(output: PathLike, *inputs: PathLike) -> None:
     """Check, before long work, that `output` is no input and that it can be written."""
     refuse_overwriting(output, *inputs)
     path = Path(output)
-    if path.is_dir():
-        raise ValueError(f"The output {path} is a folder. Give the name of a file.")
+    if path.is_dir() or output == "-":
+        what = "is a folder" if path.is_dir() else "cannot be standard output here"
+        raise ValueError(f"The output {path} {what}. Give the name of a file.")
     if not path.exists() and not os.access(path.resolve().parent, os.W_OK | os.X_OK):
         raise ValueError(f"{path} cannot be written: its folder is missing or read-only.")
 

@@ -123,10 +123,9 @@ def _shares(cells: pl.DataFrame, habits: Habits) -> Array:
 
 def _is_spoilt(column: pl.Series, parsed: Parsed) -> bool:
     """Say whether many different numbers are mixed with a word or two, or with other numbers."""
-    if len(np.unique(parsed.values)) <= 20:
-        return False
     others = column.gather(parsed.failures).unique().str.strip_chars()
-    return (~others.str.contains(_DIGITS)).sum() <= 2
+    n_numbers = len(np.unique(parsed.values)) + others.str.contains(r"^-?\d+[.,]\d+$").sum()
+    return n_numbers > 20 and (~others.str.contains(_DIGITS)).sum() <= 2
 
 
 def find_quantities(

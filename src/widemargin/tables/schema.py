@@ -203,13 +203,15 @@ def _labels(column: pl.Series, habits: Habits, forced: Kind | None) -> Column:
     return Column(column.name, kind, None, has_gaps, keeps_na)
 
 
-def _check_cells(cells: pl.Series, kind: Quantity, parsed: Parsed, rows: Indices) -> bool:
+def _check_cells(
+    cells: pl.Series, kind: Quantity, parsed: Parsed, rows: Indices, is_forced: bool
+) -> bool:
     """Say whether a column is all numbers or dates; with a few stray cells, ask."""
     if len(parsed.failures) == 0:
         return True
     # Such as 1, 2, 3 and "4+".
     is_scale = len(np.unique(parsed.values)) <= 10 and len(parsed.failures) > 0.02 * len(cells)
-    if is_scale and 3 * cells.n_unique() <= len(cells):
+    if is_scale and 3 * cells.n_unique() <= len(cells) and not is_forced:
         return False
     row = int(parsed.failures[0])
     raise ValueError(
@@ -238,7 +240,7 @@ def decide(
             quantities[name] = "date", days
         if kind == "unused" or kind in ROLES:
             column = Column(name, kind, reason="as asked" * (kind == "unused"))
-        elif name in quantities and _check_cells(series, *quantities[name], frame.rows):
+        elif name in quantities and _check_cells(series, *quantities[name], frame.rows, bool(kind)):
             values[name] = without_markers(quantities[name][1].values, habits)
             parsed = quantities[name][1]._replace(values=values[name])
             column = _quantity(name, quantities[name][0], parsed, name in numeric)
