@@ -74,6 +74,7 @@ def test_the_selection_does_not_inflate_the_score_of_noise():
     for seed in range(16):
         X = np.random.default_rng(seed).normal(size=(60, 4))
         record = AutoClassifier(model="svm", **PATIENT).fit(X, np.arange(60) % 2).record_
+        assert record.spread > 0.6 * np.sqrt(0.25 / 60)
         honest.append(record.score)
         selected.append(max(attempt.score for attempt in record.attempts))
     assert abs(np.mean(honest) - 0.5) < 0.04 < np.mean(selected) - 0.52

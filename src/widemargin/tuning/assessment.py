@@ -1,18 +1,20 @@
 """What held-out rows say of a chosen model: its score, a baseline, and how it misfits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from widemargin.models.record import Diagnosis
 from widemargin.native.arrays import Array, Floats, Indices
+from widemargin.tuning import splitting
 from widemargin.tuning.folds import Target
 from widemargin.tuning.metrics import Metric
 
 # As shares of the baseline's error: the gap between held-out and training error that is
 # overfitting, and the training error that is underfitting.
 _WIDE_GAP, _HIGH_ERROR = 0.15, 0.5
+_N_PIECES = 30
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Predicted:
         predictions = np.concatenate([part.predictions for part in parts])[order]
         return cls(rows[order], predictions, np.concatenate(shares)[order] if shares else None)
 
+    def take(self, places: Indices) -> "Predicted":
+        shares = None if self.probabilities is None else self.probabilities[places]
+        return Predicted(self.rows[places], self.predictions[places], shares)
+
     def score(self, metric: Metric, target: Target) -> float:
         shown = self.predictions
         if self.probabilities is not None and metric.needs != "labels":
@@ -42,7 +48,7 @@ class Predicted:
         return metric.measure(target.values[self.rows], shown, target.weights[self.rows])
 
 
-def standard_error(parts: Sequence[Predicted], metric: Metric, target: Target) -> float:
+def _jackknife(parts: Sequence[Predicted], metric: Metric, target: Target) -> float:
     """Return the jackknife's estimate, leaving out one part at a time.
 
     For a mean that is the parts' deviation over the root of their number. Unlike that, it also
@@ -52,6 +58,19 @@ def standard_error(parts: Sequence[Predicted], metric: Metric, target: Target) -
     scores = np.array([Predicted.joined(rest).score(metric, target) for rest in others])
     scores = scores[~np.isnan(scores)]
     return float(scores.std() * np.sqrt(len(scores) - 1)) if len(scores) > 1 else np.nan
+
+
+def standard_error(parts: Sequence[Predicted], metric: Metric, target: Target) -> float:
+    """Return the larger of the estimates from the folds and from more, smaller parts.
+
+    Folds show how models vary, but are so few that they often agree by luck.
+    """
+    whole = Predicted.joined(parts)
+    # Without their classes, the rows are dealt at random and not in proportion.
+    unlabelled = replace(target.take(whole.rows), classes=None)
+    pieces = splitting.deal(unlabelled, _N_PIECES, np.random.default_rng(0))
+    fine = [whole.take(piece) for piece in pieces] if len(pieces) > 1 else parts
+    return float(np.fmax(_jackknife(parts, metric, target), _jackknife(fine, metric, target)))
 
 
 def ignoring_columns(rows: Indices, target: Target) -> Predicted:

@@ -44,6 +44,8 @@ def _only_class_scores(is_trained: Array) -> Floats:
 class FoldwisePath:
     """`prepare` is given a fold's training rows. `task` says what the models' scores are."""
 
+    effort = 0.0
+
     def __init__(
         self,
         folds: Sequence[Fold],

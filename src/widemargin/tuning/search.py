@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,6 +24,12 @@ _PATIENCE = 2
 _CLEAR_FALL = 0.5
 # A gain below this share of the folds' spread is no gain.
 _LEAST_GAIN = 0.02
+# Where classes overlap, each step up in C can cost three times the last, for ever smaller gains.
+# Past this effort a path waits for the others, and goes on only if it still promises something.
+_FREE_EFFORT = 4.0
+# That is a last gain of this share of the folds' spread (more, as the effort grows), so many of
+# which would put it ahead; or a first score within so many spreads of the best.
+_WORTHWHILE_GAIN, _HOPED_STEPS, _HOPED_SPREADS = 0.1, 2, 3
 
 
 class Path(Protocol):
@@ -31,6 +37,10 @@ class Path(Protocol):
 
     @property
     def is_converged(self) -> bool: ...
+
+    @property
+    def effort(self) -> float:
+        """The last move's steps for each row, where those can grow without limit; else 0."""
 
     def move_to(self, C: float) -> bool:
         """Fit at `C`, and return whether that may have changed any fold's model."""
@@ -71,12 +81,18 @@ class Trial:
     merits: Floats
     seconds: float
     is_converged: bool
+    effort: float = 0.0
 
     @property
     def merit(self) -> float:
         """The mean over the tests where it is defined."""
         defined = self.merits[~np.isnan(self.merits)]
         return float(defined.mean()) if len(defined) else -np.inf
+
+    @property
+    def spread(self) -> float:
+        finite = self.merits[np.isfinite(self.merits)]
+        return float(finite.std()) if len(finite) else 0.0
 
 
 @dataclass(frozen=True)
@@ -96,6 +112,13 @@ class Space:
         return Trial(C, gamma, np.full(n_merits, np.nan), np.nan, True)
 
 
+class _Leg(NamedTuple):
+    """A stretch of a path."""
+
+    gamma: float
+    Cs: Floats
+
+
 def _is_past_its_peak(trials: list[Trial]) -> bool:
     merits = np.array([trial.merit for trial in trials])
     falls = trials[merits.argmax()].merits - trials[-1].merits
@@ -105,13 +128,13 @@ def _is_past_its_peak(trials: list[Trial]) -> bool:
     # A model that is too stiff to learn anything gives the same score at the next C.
     if len(trials) <= _PATIENCE or (merits == merits[0]).all():
         return False
-    last = trials[-1].merits[np.isfinite(trials[-1].merits)]
-    least_gain = _LEAST_GAIN * last.std() if len(last) else 0.0
+    least_gain = _LEAST_GAIN * trials[-1].spread
     return bool(merits[-_PATIENCE:].max() <= merits[:-_PATIENCE].max() + least_gain)
 
 
-def _walk(space: Space, judge: Judge, gamma: float, Cs: Floats, run: Run) -> list[Trial]:
-    """Try `Cs` in order; on an open axis, only as far as the scores call for."""
+def _walk(space: Space, judge: Judge, leg: _Leg, run: Run) -> list[Trial]:
+    """Try a leg's Cs in order; on an open axis, only as far as the scores call for."""
+    gamma, Cs = leg
     trials: list[Trial] = []
     if run.is_out_of_time():
         return trials
@@ -122,9 +145,11 @@ def _walk(space: Space, judge: Judge, gamma: float, Cs: Floats, run: Run) -> lis
             break
         merits = judge(C, gamma, path.held_out()) if has_moved else trials[-1].merits
         before, clock = clock, time.perf_counter()
-        trials.append(Trial(C, gamma, merits, clock - before, path.is_converged))
+        trials.append(Trial(C, gamma, merits, clock - before, path.is_converged, path.effort))
         is_settled = not has_moved and C > Cs[0]
-        if space.Cs.is_open and (is_settled or _is_past_its_peak(trials)):
+        if space.Cs.is_open and (
+            is_settled or path.effort > _FREE_EFFORT or _is_past_its_peak(trials)
+        ):
             break
     return trials
 
@@ -146,19 +171,35 @@ def _beyond(axis: Axis, best: list[float], tried: list[float]) -> list[Floats]:
     return [side for side in sides if len(side) and side[0] not in tried]
 
 
-def _widening(space: Space, trials: list[Trial]) -> list[tuple[float, Floats]]:
-    """Return the paths that go on from the best trial, wherever it lies at an edge."""
-    best = best_of(trials)
+def _is_promising(path: list[Trial], best: Trial) -> bool:
+    *earlier, last = path
+    if not earlier:  # its trend is unknown
+        return last.merit + _HOPED_SPREADS * last.spread >= best.merit
+    gain = last.merit - max(trial.merit for trial in earlier)
+    least_gain = _WORTHWHILE_GAIN * last.spread * np.sqrt(last.effort / _FREE_EFFORT)
+    return gain > least_gain and last.merit + _HOPED_STEPS * gain > best.merit
+
+
+def _next_legs(space: Space, trials: list[Trial]) -> list[_Leg]:
+    """Go on past the best trial wherever it lies at an edge, and resume the promising paths."""
+    best, legs = best_of(trials), []
     C, gamma = best[0].C, best[0].gamma
-    on_path = [trial.C for trial in trials if trial.gamma == gamma]
+    paths = {each.gamma: [t for t in trials if t.gamma == each.gamma] for each in trials}
+    for path in paths.values() if space.Cs.is_open else ():
+        last = path[-1]
+        if last.effort > _FREE_EFFORT and _is_promising(path, best[0]):
+            legs.append(_Leg(last.gamma, space.Cs.values[space.Cs.values > last.C]))
     tied = [trial.C for trial in best if trial.gamma == gamma]
-    if len(on_path) == 2:  # its first fit held for every larger C, which says nothing of smaller
+    if len(paths[gamma]) == 2:  # its first fit held for every larger C, which says nothing of less
         tied = tied[:1]
-    legs = [(gamma, Cs) for Cs in _beyond(space.Cs, tied, on_path)]
-    for side in _beyond(space.gammas, [t.gamma for t in best], [t.gamma for t in trials]):
+    for Cs in _beyond(space.Cs, tied, [trial.C for trial in paths[gamma]]):
+        if Cs[0] < C or best[0].effort <= _FREE_EFFORT:
+            legs.append(_Leg(gamma, Cs))
+    for side in _beyond(space.gammas, [trial.gamma for trial in best], list(paths)):
         # A narrower kernel needs less C.
-        legs.append((float(side[0]), space.Cs.starting_near(C if side[0] < gamma else C / STEP)))
-    return legs
+        Cs = space.Cs.starting_near(C if side[0] < gamma else C / STEP)
+        legs.append(_Leg(float(side[0]), Cs))
+    return [leg for leg in legs if len(leg.Cs)]
 
 
 def search(
@@ -170,18 +211,18 @@ def search(
     """
     found: list[list[Trial]] = [[] for _ in spaces]
     legs = [
-        (k, gamma, space.Cs.starting_near(C))
+        (k, _Leg(gamma, space.Cs.starting_near(C)))
         for k, space in enumerate(spaces)
         for gamma, C in space.opening
     ]
     while legs and not run.is_out_of_time():
-        tasks = [partial(_walk, spaces[k], judge, gamma, Cs) for k, gamma, Cs in legs]
-        for (k, _, _), trials in zip(legs, spread(tasks, run, title), strict=True):
+        tasks = [partial(_walk, spaces[k], judge, leg) for k, leg in legs]
+        for (k, _), trials in zip(legs, spread(tasks, run, title), strict=True):
             found[k] = sorted(found[k] + trials, key=lambda trial: (trial.C, trial.gamma))
         legs = [
-            (k, *leg)
+            (k, leg)
             for k, space in enumerate(spaces)
             if found[k]
-            for leg in _widening(space, found[k])
+            for leg in _next_legs(space, found[k])
         ]
     return found, run.is_out_of_time()

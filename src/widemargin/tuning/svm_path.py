@@ -108,6 +108,7 @@ class _Batch:
         self._coef, self._C = np.zeros(len(parts.rows)), 0.0
         self._intercept, self._stretch = np.zeros(len(self._sizes)), np.ones(len(self._sizes))
         self.is_converged = np.ones(len(self._sizes), bool)
+        self.n_rows, self.last_iterations = len(parts.rows), 0
 
     def _start(self, C: float, is_bound: Array) -> Floats:
         """Keep bound multipliers on their bound, and stretch the others as the objective likes."""
@@ -122,7 +123,7 @@ class _Batch:
         is_bound = size >= self._C * parts.weights * (1 - 1e-9)
         is_open = np.logical_or.reduceat(is_bound | (size > C * parts.weights), parts.starts[:-1])
         if not is_open.any():
-            self._C = C
+            self._C, self.last_iterations = C, 0
             return False
         kept = slice(None) if is_open.all() else parts.spread(is_open)
         start = self._start(C, is_bound)[kept] if self._C else None
@@ -135,6 +136,7 @@ class _Batch:
         answers = trainer.solve(parts, start)
         self._coef[kept], self._intercept[is_open], self._C = answers.coef, answers.intercept, C
         self.is_converged[is_open] = [each.converged for each in answers.certificates]
+        self.last_iterations = sum(each.iterations for each in answers.certificates)
         # At t * coef, the objective is t**2 |w|**2 / 2 - t * gain: least at t = gain / |w|**2.
         objectives = np.array([each.objective for each in answers.certificates])
         self._stretch[is_open] = np.nan_to_num(0.5 - objectives * answers.margin**2, nan=1.0)
@@ -247,6 +249,12 @@ class SvmPath:
     @property
     def is_converged(self) -> bool:
         return all(batch.is_converged.all() for group in self._groups for batch in group.batches)
+
+    @property
+    def effort(self) -> float:
+        batches = [batch for group in self._groups for batch in group.batches]
+        n_rows = sum(batch.n_rows for batch in batches)
+        return sum(batch.last_iterations for batch in batches) / max(n_rows, 1)
 
     @np.errstate(all="ignore")
     def move_to(self, C: float) -> bool:
