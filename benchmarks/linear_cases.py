@@ -35,4 +35,16 @@ HELD_OUT = {
     "lasso-made": ("made-friedman std poly3 std stdy", "Lasso", {"ratio": 0.001}),
 }
 
-CASES = TUNED | HELD_OUT
+_LOG_LOSS = {"scoring": "neg_log_loss"}
+
+SEARCHES = {
+    "lassocv-riboflavin": ("riboflavin std stdy", "LassoCV", {"eps": 0.01}),
+    "lassocv-bike": ("bike_hour std poly3 std stdy", "LassoCV", {}),
+    "lassocv-california": ("california std stdy", "LassoCV", {}),
+    "logitcv-a9a": ("a9a", "LogisticRegressionCV", _LOG_LOSS),
+    "logitcv-reuters": ("reuters tfidf", "LogisticRegressionCV", _LOG_LOSS),
+    "logitcv-pendigits": ("pendigits std", "LogisticRegressionCV", _LOG_LOSS),
+}
+
+GROUPS = {"case": TUNED, "held-out case": HELD_OUT, "search": SEARCHES}
+CASES = TUNED | HELD_OUT | SEARCHES

@@ -1,0 +1,148 @@
+"""Race the linear models against their peers, each at the loosest tolerance that is optimal.
+
+python -m benchmarks.linear [--data FOLDER] [--adelie PYTHON] [CASE ...]
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+import warnings
+from statistics import geometric_mean
+
+import numpy as np
+import scipy.sparse as sp
+
+from benchmarks import data
+from benchmarks.linear_cases import CASES, GROUPS
+from benchmarks.linear_entrants import objectives, peers_for, widemargin
+from benchmarks.timing import best_time
+
+OPTIMUM_TOLERANCE = 1e-4
+TOLERANCES = [10.0**-power for power in range(1, 11)]
+# A peer that takes this many times as long as the fastest so far, and this long, is given up.
+HOPELESS_RATIO, HOPELESS_SECONDS = 2, 0.3
+
+
+def prepared(case, folder):
+    """Return `X, y`, the model's name and its parameters, with `ratio` turned into alphas."""
+    recipe, model, parameters = CASES[case]
+    X, y = data.load(recipe, folder)
+    parameters = dict(parameters)
+    if ratio := parameters.pop("ratio", None):
+        X = X.tocsc() if sp.issparse(X) else np.asfortranarray(X)
+        largest = np.abs(X.T @ (y - y.mean())).max() / len(y)
+        alphas = np.geomspace(largest, largest * ratio, 100)
+        parameters |= {"alpha": alphas[-1]} if model == "Lasso" else {"alphas": alphas}
+    return X, y, model, parameters
+
+
+def _judged(X, y, model, parameters, chosen, coefs, intercepts):
+    """A search is judged by its last fit, at the penalty that we chose."""
+    if model.endswith("CV"):
+        model, parameters = model.removesuffix("CV"), chosen
+    return objectives(X, y, model, parameters, coefs, intercepts)
+
+
+def _chosen(X, y, model, parameters):
+    if not model.endswith("CV"):
+        return None
+    import widemargin as package
+
+    search = getattr(package, model)(**parameters).fit(X, y)
+    curve = search.cv_curve_
+    return {curve.parameter: curve.strengths[curve.best]}
+
+
+def measure_ours(case, folder):
+    problem = prepared(case, folder)
+    chosen = _chosen(*problem)
+    best = _judged(*problem, chosen, *widemargin(*problem, 1e-9))
+    seconds, answer = best_time(lambda: widemargin(*problem, None), 1.0, 30)
+    excess = (_judged(*problem, chosen, *answer) / best).max() - 1
+    return {"seconds": seconds, "excess": excess, "best": best.tolist(), "chosen": chosen}
+
+
+def measure_peer(case, folder, name, ours, limit):
+    """Return the time at the loosest tolerance that reaches the optimum, if one does in time."""
+    problem = X, y, model, parameters = prepared(case, folder)
+    entrant = peers_for(*problem)[name]
+    if name.startswith("liblinear"):
+        problem = sp.csr_matrix(X), y, model, parameters
+    entrant(*problem, TOLERANCES[0])  # pays for imports and compilation
+    for tol in TOLERANCES:
+        start = time.perf_counter()
+        answer = entrant(*problem, tol)
+        seconds = time.perf_counter() - start
+        excess = _judged(*problem, ours["chosen"], *answer) / ours["best"] - 1
+        if excess.max() <= OPTIMUM_TOLERANCE:
+            if seconds < 1.5:
+                seconds = min(seconds, best_time(lambda t=tol: entrant(*problem, t), 0.6)[0])
+            return {"seconds": seconds, "tol": tol, "least_excess": excess.min()}
+        if seconds > limit:
+            break
+    return None
+
+
+def alone(python, function, *arguments, timeout=None):
+    """Call a function of this module in a new process."""
+    command = [python, "-m", "benchmarks.linear", "--call", function.__name__]
+    given = {"input": json.dumps(arguments), "text": True, "timeout": timeout}
+    try:
+        return json.loads(subprocess.check_output(command, **given).splitlines()[-1])
+    except subprocess.TimeoutExpired:
+        return None
+
+
+def race(case, options):
+    """Return our time, and the fastest peer's name and time."""
+    ours, fastest = alone(sys.executable, measure_ours, case, options.data), ("none", np.inf)
+    for name in reversed(peers_for(*prepared(case, options.data))):
+        python = options.adelie if name == "adelie" else sys.executable
+        if python is None or not name.startswith(tuple(options.peer or [""])):
+            continue
+        limit = max(HOPELESS_RATIO * fastest[1], HOPELESS_SECONDS)
+        given = case, options.data, name, ours, limit
+        peer = alone(python, measure_peer, *given, timeout=min(20 + 4 * limit, 600))
+        print(f"  {case}: {name}: {peer}", file=sys.stderr)
+        if peer is not None:
+            ours["excess"] = max(ours["excess"], ours["excess"] - peer["least_excess"])
+            label = f"{name}, tol {peer['tol']:g}"
+            fastest = min(fastest, (label, peer["seconds"]), key=lambda pair: pair[1])
+    if ours["excess"] > OPTIMUM_TOLERANCE:
+        raise SystemExit(f"{case}: our objective is above the least by {ours['excess']:.2g}")
+    return ours["seconds"], *fastest
+
+
+def report(title, cases, options):
+    print(f"\n| {title} | fit, s | fastest peer | its fit, s | ratio |\n" + "|---" * 5 + "|")
+    ratios = []
+    for case in cases:
+        ours, name, theirs = race(case, options)
+        ratios.append(theirs / ours)
+        print(f"| {case} | {ours:.3g} | {name} | {theirs:.3g} | {ratios[-1]:.1f} |", flush=True)
+    print(f"| geometric mean | | | | **{geometric_mean(ratios):.1f}** |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=list(CASES), metavar="CASE")
+    parser.add_argument("--data", help="folder of .npz archives; without it, generated cases only")
+    parser.add_argument("--adelie", help="an interpreter that has adelie, which needs NumPy 1")
+    parser.add_argument("--peer", action="append", help="race only the peers whose names so begin")
+    parser.add_argument("--call", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.call:
+        warnings.simplefilter("ignore")
+        print("\n" + json.dumps(globals()[options.call](*json.load(sys.stdin))))
+        return
+    for title, group in GROUPS.items():
+        chosen = [case for case in group if case in options.cases]
+        chosen = [case for case in chosen if data.is_available(CASES[case][0], options.data)]
+        if chosen:
+            report(title, chosen, options)
+
+
+if __name__ == "__main__":
+    main()
