@@ -4,6 +4,8 @@ from typing import Any
 
 from widemargin.estimators.linear_base import LinearClassifier, LinearRegressor
 from widemargin.estimators.logistic import l1_share
+from widemargin.solvers.linear.losses import MARGIN_LOSSES, VALUE_LOSSES
+from widemargin.solvers.linear.penalties import PENALTIES
 from widemargin.training.linear import LinearFit
 from widemargin.training.linear_settings import LINEAR_RULES, SHARE, LinearSettings
 from widemargin.training.parameters import NONE, ParameterError, one_of
@@ -11,9 +13,9 @@ from widemargin.training.parameters import NONE, ParameterError, one_of
 
 class LinearSVCBase(LinearClassifier):
     _rules = LINEAR_RULES | {
-        "penalty": one_of("l1", "l2", "elasticnet"),
+        "penalty": one_of(*PENALTIES),
         "l1_ratio": NONE | SHARE,
-        "loss": one_of("hinge", "squared_hinge"),
+        "loss": one_of(*MARGIN_LOSSES),
         "multi_class": one_of("ovr", "crammer_singer"),
     }
 
@@ -33,7 +35,11 @@ class LinearSVCBase(LinearClassifier):
             )
         strength = getattr(self, "C", 1.0)
         return LinearSettings.of(
-            vars(self), strength=strength, l1_ratio=l1_ratio, weighs_own_class_only=True
+            vars(self),
+            strength=strength,
+            l1_ratio=l1_ratio,
+            penalty_name=self.penalty,
+            weighs_own_class_only=True,
         )
 
 
@@ -104,7 +110,7 @@ class LinearSVR(LinearRegressor):
         Start from the last fit, if that had the same shape.
     """
 
-    _rules = LINEAR_RULES | {"loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive")}
+    _rules = LINEAR_RULES | {"loss": one_of(*VALUE_LOSSES)}
     _takes_several_targets = False
 
     def __init__(

@@ -9,6 +9,7 @@ from widemargin.estimators.linear_base import LinearClassifier
 from widemargin.estimators.sharded_door import chunkwise
 from widemargin.models.linear_model import Task
 from widemargin.native.arrays import Floats
+from widemargin.solvers.linear.penalties import PENALTIES
 from widemargin.training.linear import LinearFit
 from widemargin.training.linear_settings import LINEAR_RULES, SHARE, LinearSettings
 from widemargin.training.parameters import NONE, ParameterError, number, one_of
@@ -16,7 +17,7 @@ from widemargin.training.parameters import NONE, ParameterError, number, one_of
 LOGISTIC_RULES = LINEAR_RULES | {
     "C": number("a positive number (inf for no penalty)", lambda value: value > 0),
     "l1_ratio": NONE | SHARE,
-    "penalty": NONE | one_of("l1", "l2", "elasticnet", "none", "deprecated"),
+    "penalty": NONE | one_of(*PENALTIES, "none", "deprecated"),
     "multi_class": one_of("auto", "ovr", "multinomial", "deprecated"),
 }
 
@@ -107,5 +108,6 @@ class LogisticRegression(LogisticBase):
             loss="logistic",
             strength=math.inf if self.penalty in (None, "none") else self.C,
             l1_ratio=l1_share(self.penalty, self.l1_ratio),
+            penalty_name=self.penalty,
             one_vs_all=self.multi_class == "ovr",
         )

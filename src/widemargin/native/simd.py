@@ -328,3 +328,33 @@ def store_four(typing: Any, array: Any, offset: Any, numbers: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, offset, numbers), generate
+
+
+@intrinsic
+def store_transposed(
+    typing: Any, source: Any, first: Any, pitch: Any, target: Any, at: Any, width: Any
+) -> Any:
+    """Set `target[at + j * width + i] = source[first + i * pitch + j]`, for i and j below 8."""
+    eight = Vector(source.dtype, 8).llvm_type
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def address(place: int, line: int) -> Any:
+            array, start, step = values[place : place + 3]
+            offset = builder.add(start, builder.mul(step, step.type(line)))
+            data = context.make_array(signature.args[place])(context, builder, array).data
+            return builder.bitcast(builder.gep(data, [offset]), eight.as_pointer())
+
+        lines = [builder.load(address(0, i), align=1, typ=eight) for i in range(8)]
+        masks = [
+            ir.VectorType(ir.IntType(32), 8)([h + k // 2 + 8 * (k % 2) for k in range(8)])
+            for h in (0, 4)
+        ]
+        for _ in range(3):  # three perfect shuffles make a transposition
+            lines = [
+                builder.shuffle_vector(lines[i], lines[i + 4], m) for i in range(4) for m in masks
+            ]
+        for j, line in enumerate(lines):
+            builder.store(line, address(3, j), 1)
+        return context.get_dummy_value()
+
+    return types.none(source, types.int64, types.int64, target, types.int64, types.int64), generate

@@ -6,7 +6,6 @@ Coefficients are laid out `[output, column]`, and scores `[output, row]`.
 
 import copy
 import math
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,6 +16,7 @@ from widemargin.native.threads import run_parts, run_tasks, thread_count
 from widemargin.rows import gram
 from widemargin.rows.lines import dot_lines, line_squares, sum_lines, weighted_squares
 from widemargin.rows.matrix import Matrix, flat_parts
+from widemargin.rows.used_columns import on_columns, used_columns
 
 _SAMPLED_ROWS = 15
 # Nanoseconds for one stored value in a product.
@@ -24,6 +24,7 @@ _DENSE_COST, _SPARSE_COST = 0.2, 0.6
 _LEAST_PART_NANOSECONDS = 100e3
 _MOST_PARTS = 16
 _BLOCK_VALUES = 2**17
+_MANY_COLUMNS = 10_000
 
 
 class Design(Protocol):
@@ -59,6 +60,19 @@ def typical_row(X: Any, weights: Floats) -> Floats:
     return sample[0] + (sample - sample[0]).mean(axis=0, dtype=np.float64)
 
 
+def weighted_sample(weights: Floats, size: float) -> tuple[Indices, Floats]:
+    """Return about `size` rows, the heavy ones more surely, and weights that undo that bias."""
+    rows = np.flatnonzero(weights > 0)
+    if len(rows) <= size:
+        return rows, weights[rows]
+    level = weights.sum() / size
+    for _ in range(3):  # rows above the level are all taken, which leaves more room for the rest
+        level *= np.minimum(weights / level, 1).sum() / size
+    counts = np.floor(np.cumsum(np.minimum(weights / level, 1)) + 0.5)
+    rows = np.flatnonzero(np.diff(counts, prepend=0))
+    return rows, np.maximum(weights[rows], level)
+
+
 def shifted_gram(products: Floats, shift: Floats) -> Floats:
     """Turn a Gram matrix into that of its columns less `shift`, in place."""
     shift = np.append(shift, 0.0)
@@ -78,6 +92,7 @@ class MatrixDesign:
         self.by_rows = X.format == "csr" if self.is_sparse else X.flags.c_contiguous
         self.lines = flat_parts(X if self.by_rows or self.is_sparse else X.T)
         self.product_nanoseconds = X.size * (_SPARSE_COST if self.is_sparse else _DENSE_COST)
+        self._kept: dict[str, Any] = {}  # shared with the copies for other thread counts
 
     def on_threads(self, n_jobs: int | None) -> "MatrixDesign":
         design = copy.copy(self)
@@ -103,12 +118,27 @@ class MatrixDesign:
         rows = np.subtract(self.X, self.shift, order="C")
         return rows if scale is None else np.multiply(rows, scale, out=rows)
 
-    @cached_property
+    @property
     def row_squares(self) -> Floats:
         """The squared length of each row, for a design that is stored by rows and has no shift."""
-        squares = np.empty(self.n_rows)
-        line_squares(self.lines, self.n_features, squares)
-        return squares
+        if "squares" not in self._kept:
+            squares = np.empty(self.n_rows)
+            line_squares(self.lines, self.n_features, squares)
+            self._kept["squares"] = squares
+        return self._kept["squares"]
+
+    def without_empty_columns(self) -> tuple["MatrixDesign", Indices] | None:
+        """Return the design on the columns that hold values, if that is much narrower."""
+        if not self.is_sparse or self.is_shifted or self.n_features < _MANY_COLUMNS:
+            return None
+        if "narrow" not in self._kept:
+            X, narrow = self.X, None
+            used = used_columns(X.indices) if self.by_rows else np.flatnonzero(np.diff(X.indptr))
+            if 0 < len(used) < 0.6 * self.n_features:
+                narrow = MatrixDesign(on_columns(X, used)[0] if self.by_rows else X[:, used]), used
+            self._kept["narrow"] = narrow
+        narrow = self._kept["narrow"]
+        return narrow and (narrow[0].on_threads(self.n_jobs), narrow[1])
 
     def times(self, coef: Floats) -> Floats:
         scores, slopes = np.empty((len(coef), self.n_rows)), coef[:, :-1]

@@ -65,16 +65,32 @@ def _pack_rows(
 
 @inner
 def _pack_columns(
-    values: Array, rows: Indices, roots: Floats, columns: Indices, shift: Floats, block: Array
+    values: Array,
+    rows: Indices,
+    roots: Floats,
+    columns: Indices,
+    shift: Floats,
+    block: Array,
+    strip: Array,
 ) -> None:
+    """Eight columns at a time are weighted into `strip`, and turned from there."""
     width, height = len(block) // _BLOCK_ROWS, len(values) // len(shift)
-    for j in range(len(columns)):
-        column, centre = values[columns[j] * height :], shift[columns[j]]
-        ahead = columns[min(j + 2, len(columns) - 1)] * height + rows[0]
+    is_run = rows[-1] - rows[0] == len(rows) - 1
+    for first in range(0, len(columns), 8):
+        for j in range(first, min(first + 8, len(columns))):
+            column, centre = values[columns[j] * height :], shift[columns[j]]
+            line, ahead = strip[(j - first) * _BLOCK_ROWS :], min(j + 8, len(columns) - 1)
+            for k in range(0, len(rows), 8):
+                simd.prefetch(values, columns[ahead] * height + rows[k])
+            if is_run:
+                run = column[rows[0] :]
+                for k in range(len(rows)):
+                    line[k] = (run[k] - centre) * roots[k]
+            else:
+                for k in range(len(rows)):
+                    line[k] = (column[np.uint64(rows[k])] - centre) * roots[k]
         for k in range(0, len(rows), 8):
-            simd.prefetch(values, ahead + k)
-        for k in range(len(rows)):
-            block[np.uint64(k * width + j)] = (column[np.uint64(rows[k])] - centre) * roots[k]
+            simd.store_transposed(strip, k, _BLOCK_ROWS, block, k * width + first, width)
 
 
 @compiled
@@ -86,6 +102,7 @@ def _add_dense(
     columns: Indices,
     shift: Floats,
     block: Array,
+    strip: Array,
     sums: Array,
     stripe: int,
     n_stripes: int,
@@ -98,7 +115,7 @@ def _add_dense(
         if are_rows:
             _pack_rows(values, some_rows, some_roots, columns, shift, block)
         else:
-            _pack_columns(values, some_rows, some_roots, columns, shift, block)
+            _pack_columns(values, some_rows, some_roots, columns, shift, block, strip)
         for k in range(len(some_rows)):
             block[k * width + size - 1] = some_roots[k]
             block[k * width + size : (k + 1) * width] = 0
@@ -188,7 +205,9 @@ def dense_gram(
         some = slice(span.start, span.stop)
         block = scratch("gram", _BLOCK_ROWS * width, dtype)[: _BLOCK_ROWS * width]
         given = values, are_rows, rows[some], roots[some], columns, shift
-        _add_dense(*given, block, parts[part], stripe, n_stripes)
+        _add_dense(
+            *given, block, scratch("strip", 8 * _BLOCK_ROWS, dtype), parts[part], stripe, n_stripes
+        )
 
     n_batches = math.ceil(cost / _CALL_NANOSECONDS)
     for number in range(n_batches):

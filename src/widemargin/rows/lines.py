@@ -30,16 +30,19 @@ def line_dot(lines: Lines, i: int, vector: Floats) -> float:
     values, indptr, indices = lines
     if len(indptr) == 0:
         return dot(values[i * len(vector) : (i + 1) * len(vector)], vector)
-    one, two = np.uint64(1), np.uint64(2)
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     k, stop = np.uint64(indptr[i]), np.uint64(indptr[i + 1])
-    even, odd = 0.0, 0.0  # two sums hide the latency of addition
-    while k + one < stop:
-        even += values[k] * vector[indices[k]]
-        odd += values[k + one] * vector[indices[k + one]]
-        k += two
-    if k < stop:
-        even += values[k] * vector[indices[k]]
-    return even + odd
+    a = b = c = d = 0.0  # several sums hide the latency of addition
+    while k + three < stop:
+        a += values[k] * vector[indices[k]]
+        b += values[k + one] * vector[indices[k + one]]
+        c += values[k + two] * vector[indices[k + two]]
+        d += values[k + three] * vector[indices[k + three]]
+        k += four
+    while k < stop:
+        a += values[k] * vector[indices[k]]
+        k += one
+    return (a + b) + (c + d)
 
 
 @inner

@@ -32,11 +32,11 @@ class Outline(NamedTuple):
     gram_nanoseconds: float  # of all the columns
 
 
-def _hessians(risk: Risk, coef: Floats, pairs: list[Pair], rough: bool) -> tuple[Floats, ...]:
+def _hessians(risk: Risk, coef: Floats, pairs: list[Pair], rough: int) -> tuple[Floats, ...]:
     return tuple(risk.hessian(coef, pair, None, rough) for pair in pairs)
 
 
-def _evaluation(risk: Risk, coef: Floats, pairs: list[Pair], rough: bool) -> tuple[Any, ...]:
+def _evaluation(risk: Risk, coef: Floats, pairs: list[Pair], rough: int) -> tuple[Any, ...]:
     return *risk.evaluate(coef), *_hessians(risk, coef, pairs, rough)
 
 
@@ -50,7 +50,7 @@ class _Point:
     def __init__(self, coef: Floats) -> None:
         self.coef = coef
         self.evaluation: Evaluation | None = None
-        self.blocks: dict[tuple[Pair, bool], Floats] = {}
+        self.blocks: dict[tuple[Pair, int], Floats] = {}
 
 
 class SummedRisk:
@@ -65,7 +65,7 @@ class SummedRisk:
         # Solvers count two products for a step of conjugate gradients, which is one pass.
         self.product_nanoseconds = outline.product_nanoseconds + self.pass_nanoseconds / 2
         self._points: list[_Point] = []
-        self._is_rough = False  # as the last Hessian was
+        self._is_rough = 0  # as the last Hessian was
 
     def _at(self, coef: Floats) -> _Point:
         """Remember two points: where a line starts, and where on it the search has got to."""
@@ -107,7 +107,7 @@ class SummedRisk:
         first_slope, slope = (float(np.vdot(end.gradient, direction)) for end in (here, there))
         return there.value, slope, (slope - first_slope) / step
 
-    def hessian(self, coef: Floats, outputs: Pair, columns: Indices | None, rough: bool) -> Floats:
+    def hessian(self, coef: Floats, outputs: Pair, columns: Indices | None, rough: int) -> Floats:
         blocks, self._is_rough = self._at(coef).blocks, rough
         block = blocks.get((outputs, False), blocks.get((outputs, rough)))
         if block is None:

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from widemargin.models.linear_model import LinearModel
 from widemargin.native.arrays import Array, Floats, Indices
+from widemargin.native.blas import single_threaded_blas
 from widemargin.rows.design import Design, MatrixDesign, typical_row
 from widemargin.solvers.driver import Certificate, Run, combine
 from widemargin.solvers.linear.jobs import are_side_by_side, run_jobs
@@ -171,8 +172,9 @@ class LinearTrainer:
     def path(self, strengths: Floats, start: LinearModel | None = None) -> LinearPath:
         """Fit each strength in turn. That is fastest from the strongest penalty to the weakest."""
         side_by_side = are_side_by_side(len(self.targets.each), self.design.product_nanoseconds)
-        paths = run_jobs(self.jobs(strengths, start, side_by_side), self.run, side_by_side)
-        return self.path_from(strengths, paths)
+        with single_threaded_blas():
+            paths = run_jobs(self.jobs(strengths, start, side_by_side), self.run, side_by_side)
+            return self.path_from(strengths, paths)
 
     def model_at(self, path: LinearPath, k: int) -> LinearModel:
         coef, intercept = path.coefs[k].copy(), path.intercepts[k].copy()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from widemargin.native.arrays import Floats
+from widemargin.native.blas import single_threaded_blas
 from widemargin.solvers.linear.jobs import run_jobs
 from widemargin.solvers.linear.lars import Knots, follow_knots
 from widemargin.solvers.linear.penalties import ElasticPenalty
@@ -28,6 +29,7 @@ def _resting_gradients(trainer: LinearTrainer, held: ElasticPenalty) -> Floats:
     return np.vstack([problem.risk.evaluate(path.coefs[0]).gradient for problem, path in pairs])
 
 
+@single_threaded_blas()
 def strongest(trainer: LinearTrainer) -> float:
     """Return the least alpha, or the largest C, at which no penalised coefficient is in use."""
     penalty = trainer.penalty
@@ -64,6 +66,7 @@ def _ended(knots: Knots, counts_as_done: bool) -> Path:
 
 
 @np.errstate(all="ignore")
+@single_threaded_blas()
 def train_lars(
     trainer: LinearTrainer, is_lasso: bool, keeps_path: bool = True
 ) -> tuple[LinearFit, list[LarsPath]]:

@@ -10,8 +10,8 @@ import numpy as np
 
 from widemargin.native.arrays import Floats, Indices
 from widemargin.solvers.driver import Run
-from widemargin.solvers.linear.losses import SQUARED_ERROR, Logistic, Loss, tube_loss
-from widemargin.solvers.linear.penalties import ElasticPenalty
+from widemargin.solvers.linear.losses import LOSSES, Loss, has_corners
+from widemargin.solvers.linear.penalties import PENALTIES, ElasticPenalty
 from widemargin.solvers.linear.problem import Goal
 from widemargin.training.parameters import (
     COMMON_RULES,
@@ -25,14 +25,6 @@ from widemargin.training.parameters import (
     one_of,
 )
 
-LossName = Literal[
-    "logistic",
-    "hinge",
-    "squared_hinge",
-    "squared_error",
-    "epsilon_insensitive",
-    "squared_epsilon_insensitive",
-]
 # With R(w) = l1_ratio * |w|_1 + (1 - l1_ratio) * |w|**2 / 2 and s the strength, the objective is
 #   "C":     R(w) + s * sum(loss)
 #   "lasso": s * R(w) + mean(error**2) / 2
@@ -87,10 +79,11 @@ GRID_RULES = LINEAR_RULES | {
 class LinearSettings:
     """The other fields mean what the estimators' parameters of those names do."""
 
-    loss: LossName
+    loss: str
     strength: Any = 1.0  # C or alpha, by the convention; for ridge, one alpha a target will do too
     convention: Convention = "C"
     l1_ratio: float = 0.0
+    penalty_name: str | None = None
     epsilon: float = 0.0
     fit_intercept: bool = True
     intercept_scaling: float | None = None
@@ -119,10 +112,7 @@ class LinearSettings:
 
     def loss_function(self) -> Loss:
         """Return the loss of one output; softmax is the trainer's to choose."""
-        if self.loss in ("logistic", "squared_error"):
-            return Logistic() if self.loss == "logistic" else SQUARED_ERROR
-        is_hinge = self.loss.endswith("hinge")
-        return tube_loss(is_hinge, 0.0 if is_hinge else self.epsilon, "squared" in self.loss)
+        return LOSSES[self.loss](self.epsilon)
 
     def penalty_multiples(self, strengths: Floats, total_weight: float) -> Floats:
         """Return what multiplies R(w), when it is added to the plain sum of the loss."""
@@ -170,7 +160,7 @@ class LinearSettings:
         else:
             column = self.intercept_scaling or math.inf
             l1[-1], l2[-1] = l1[-1] / column, l2[-1] / column**2
-        return ElasticPenalty(l1, l2, lower, upper)
+        return PENALTIES.get(self.penalty_name or "", ElasticPenalty)(l1, l2, lower, upper)
 
     def goal(self, penalty: ElasticPenalty, run: Run) -> Goal:
         method = self.solver if self.solver in _SOLVERS else "auto"
@@ -185,13 +175,15 @@ class LinearSettings:
     def _unmet_need(self, method: str, penalty: ElasticPenalty) -> str | None:
         if method in ("lars", "cholesky") and self.loss != "squared_error":
             return "the squared error as its loss"
+        if method not in ("auto", "newton") and type(penalty) is not ElasticPenalty:
+            return "the L1, L2 or elastic-net penalty"
         if method in ("gd", "cholesky") and not penalty.is_smooth:
             return "a smooth penalty: no L1 part, no bounds and positive=False"
         if method == "lars" and (self.lower_bounds is not None or self.upper_bounds is not None):
             return "coefficients without bounds"
         if method == "lars" and self.l1_ratio == 0:
             return "a penalty with an L1 part"
-        if self.learning_rate is not None and self.loss in ("hinge", "epsilon_insensitive"):
+        if self.learning_rate is not None and has_corners(self.loss_function()):
             return "a loss without corners, if it is given a learning_rate"
         return None
 

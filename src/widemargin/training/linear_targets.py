@@ -50,11 +50,10 @@ def value_targets(values: Floats, weights: Floats, settings: LinearSettings) -> 
         if settings.has_free_intercept:
             # Measured from one of them, so that equal values come to exactly zero.
             offset = float(column[weights.argmax()])
-            offset += float(weights @ (column - offset) / total)
+            offset += float(np.einsum("i,i", weights, column - offset) / total)
         gaps = np.where(weights > 0, column - offset, 0.0)
-        each.append(
-            Target(loss, gaps, weights, float(weights @ np.abs(gaps) / total) or 1.0, offset)
-        )
+        unit = float(np.einsum("i,i", weights, np.abs(gaps)) / total)  # BLAS would wake its threads
+        each.append(Target(loss, gaps, weights, unit or 1.0, offset))
     return Targets("regression", each, weights, np.empty(0))
 
 

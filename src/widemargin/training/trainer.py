@@ -12,7 +12,7 @@ from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.twins import first_twins
 from widemargin.solvers.box_qp.solver import solve
 from widemargin.solvers.driver import Certificate, Run
-from widemargin.training import svm_problems
+from widemargin.training import linear_kernel, svm_problems
 from widemargin.training.cautions import Caution, unfinished
 from widemargin.training.svm_problems import Answers, Subproblems
 from widemargin.training.svm_settings import SvmSettings
@@ -35,7 +35,7 @@ class Trainer:
         self.kernel = TrainingKernel(X, weights, settings, run.n_jobs)
         # A search that holds the kernel's arguments puts its own reader of them here.
         self.matrix_in: Callable[[type], Gram] = self.kernel.gram_in
-        self.settings, self.run = settings, run
+        self._X, self.settings, self.run = X, settings, run
         self._n_used = int(np.count_nonzero(weights))
         self._twins = None
         if (
@@ -72,6 +72,12 @@ class Trainer:
     def solve(self, parts: Subproblems, earlier_coef: Floats | None) -> Answers:
         qps = svm_problems.box_qps(parts, self.settings)
         goal = svm_problems.goal_for(parts, self.settings, self._n_used)
+        if linear_kernel.is_faster(self._X, self.kernel.kernel, parts, self.settings):
+            route = linear_kernel.LinearRoute(self._X, self.kernel.scaling, self.settings, self.run)
+            solution = route.solve(parts, qps, goal.tol * (goal.unit or 1.0), earlier_coef)
+            if all(certificate.converged for certificate in solution.certificates):
+                return svm_problems.answers_from(parts, solution, self.settings)
+            earlier_coef = solution.coef
         start = (
             None if earlier_coef is None else svm_problems.starting_point(parts, qps, earlier_coef)
         )

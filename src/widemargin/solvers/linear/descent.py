@@ -19,7 +19,7 @@ _POLISHING = 3
 # An objective that can fall to zero is followed down to this share of the rows' weight.
 _LEAST_OBJECTIVE = 1e-9
 # The smoothing of corners, in units of the scores: where it starts, its ratio, and where it stays.
-_FIRST_SMOOTHING, _WARM_SMOOTHING, _SHARPENING, _LEAST_SMOOTHING = 1.5, 0.2, 0.25, 1e-6
+_FIRST_SMOOTHING, _WARM_SMOOTHING, _SHARPENING, _LEAST_SMOOTHING = 1.5, 0.2, 0.5, 1e-6
 
 
 class Move(NamedTuple):
@@ -49,7 +49,7 @@ class StallWatch:
 
     def is_stalled(self, objective: float, distance: float) -> bool:
         self._waited += 1
-        least_fall = max(self._tol, 1e-2 * min(distance, 1.0)) * abs(objective)
+        least_fall = max(0.1 * self._tol, 1e-2 * min(distance, 1e-3)) * abs(objective)
         if distance < 0.7 * self._distance or objective < self._objective - least_fall:
             self._objective, self._waited = min(objective, self._objective), 0
             self._distance = min(distance, self._distance)
@@ -71,7 +71,7 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Floats | None) 
         risk = risk.smoothed(smoothing, None)
     aim = min(goal.tol, _EXACT) if problem.is_small else goal.tol
     watch, history = StallWatch(method.patience, goal.tol), []
-    gain, doubt, n_polishing = math.inf, 1.0, 0
+    gain, doubt, n_polishing, last_sharpened = math.inf, 1.0, 0, 0
     while True:
         here = risk.evaluate(coef)
         value, gap, kkt_violation = penalty.assess(coef, here.gradient, here.loss, unit)
@@ -95,9 +95,11 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Floats | None) 
         if ending is not None:
             break
         yield distance / goal.tol
-        if slack > 0 and min(unsolved, gain) <= 0.3 * slack:
-            smoothing = max(smoothing * _SHARPENING, _LEAST_SMOOTHING * unit)
-            risk = risk.smoothed(smoothing, coef)
+        if slack > 0.5 * aim * size and min(unsolved, gain) <= 0.15 * slack:
+            # Sharper corners take more steps, so go gently unless the last needed only one.
+            ratio = _SHARPENING ** (2 if len(history) == last_sharpened + 1 else 1)
+            smoothing = max(smoothing * ratio, _LEAST_SMOOTHING * unit)
+            risk, last_sharpened = risk.smoothed(smoothing, coef), len(history)
             here = risk.evaluate(coef)
         coef, gain, doubt = method.move(risk, coef, here, distance)
     ending = "optimal" if distance <= goal.tol else ending

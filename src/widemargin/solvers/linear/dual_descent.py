@@ -16,7 +16,7 @@ from widemargin.rows.design import MatrixDesign
 from widemargin.rows.lines import Lines, add_line, line_dot, prefetch_line
 from widemargin.solvers.driver import Certificate, Ending
 from widemargin.solvers.linear.descent import limit_reached
-from widemargin.solvers.linear.losses import Tube, TubeShape, best_multiplier, has_corners
+from widemargin.solvers.linear.losses import Logistic, Tube, TubeShape, best_multiplier, has_corners
 from widemargin.solvers.linear.penalties import ElasticPenalty, violation
 from widemargin.solvers.linear.problem import Goal, Job, Problem, Solution, Start
 from widemargin.solvers.linear.risk import DesignRisk
@@ -24,6 +24,8 @@ from widemargin.solvers.linear.risk import DesignRisk
 _NO_SHAPE = TubeShape(False, 0.0, -1.0, 0.0)  # stands for the logistic loss
 # The intercept's column, squared, as a share of a row's mean squared length.
 _INTERCEPT_SHARE = 0.05
+# A row is visited again if it gained this many times the mean.
+_HOT = 3.0
 # Passes over all the rows, after which Newton's method is the better bet.
 _MOST_PASSES = {"smooth": 60, "corners": 1500}
 
@@ -48,14 +50,22 @@ def _logistic_multiplier(margin: float, old: float, stiffness: float) -> float:
     return 1 - p if is_mirrored else p
 
 
-@compiled
-def _ascend(
+@inner
+def _shuffle(order: Indices, seed: int) -> None:
+    state = np.uint64(seed)
+    for position in range(len(order) - 1, 0, -1):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = np.int64((state >> np.uint64(32)) * np.uint64(position + 1) >> np.uint64(32))
+        order[position], order[other] = order[other], order[position]
+
+
+@inner
+def _visit(
     lines: Lines,
-    shape_parts: tuple[Any, ...],
+    shape: TubeShape,
     rows: tuple[Floats, Floats, Floats],
     order: Indices,
-    multipliers: Floats,
-    coef: Floats,
+    unknowns: tuple[Floats, Floats, Floats],
     reach: float,
     leeway: float,
 ) -> tuple[float, float, int]:
@@ -64,20 +74,17 @@ def _ascend(
     `reach` is the intercept's column, squared. Returns the gain, the largest change in a score, and
     how many rows were kept.
     """
-    shape, (targets, costs, squares), slopes = TubeShape(*shape_parts), rows, coef[:-1]
-    gain, largest, n_kept = 0.0, 0.0, 0
+    (targets, costs, squares), (multipliers, coef, gains) = rows, unknowns
+    gain, largest, n_kept, slopes = 0.0, 0.0, 0, coef[:-1]
     for position in range(len(order)):
         i = order[position]
         if position + 1 < len(order):
             prefetch_line(lines, order[position + 1])
         old, target, stiffness = multipliers[i], targets[i], costs[i] * (squares[i] + reach)
-        score = line_dot(lines, i, slopes) + coef[-1]
+        score, is_resting = line_dot(lines, i, slopes) + coef[-1], False
         if shape.softness < 0:
             new = target * _logistic_multiplier(target * score, target * old, stiffness)
-            softness, is_resting = (
-                1 / max(abs(new) * (1 - abs(new)), abs(old) * (1 - abs(old)), 1e-9),
-                False,
-            )
+            softness = 1 / max(abs(new) * (1 - abs(new)), abs(old) * (1 - abs(old)), 1e-9)
         else:
             softness, error = shape.softness, target - score
             pull, total = error + stiffness * old, stiffness + softness
@@ -87,14 +94,47 @@ def _ascend(
                 and best_multiplier(shape, target, pull - leeway, total) == old
                 and best_multiplier(shape, target, pull + leeway, total) == old
             )
+        gains[i] = 0.5 * costs[i] * (stiffness + softness) * (new - old) ** 2
         if new != old:
             multipliers[i] = new
             add_line(lines, i, costs[i] * (new - old), slopes)
             coef[-1] += reach * costs[i] * (new - old)
-            gain += 0.5 * costs[i] * (stiffness + softness) * (new - old) ** 2
+            gain += gains[i]
             largest = max(largest, abs(new - old) * stiffness)
         order[n_kept] = i
         n_kept += not is_resting
+    return gain, largest, n_kept
+
+
+@compiled
+def _ascend(
+    lines: Lines,
+    shape_parts: tuple[Any, ...],
+    rows: tuple[Floats, Floats, Floats],
+    order: Indices,
+    hot: Indices,
+    unknowns: tuple[Floats, Floats, Floats],
+    reach: float,
+    leeway: float,
+    seed: int,
+) -> tuple[float, float, int]:
+    """Make a pass; then, while that pays, go over the rows that gained far more than the others.
+
+    Near copies of a row settle slowly, and would otherwise hold up whole passes.
+    """
+    shape, gains = TubeShape(*shape_parts), unknowns[2]
+    _shuffle(order, seed)
+    gain, largest, n_kept = _visit(lines, shape, rows, order, unknowns, reach, leeway)
+    mean, n_hot, visits = gain / max(n_kept, 1), 0, 0
+    for i in order[:n_kept]:
+        hot[n_hot] = i
+        n_hot += gains[i] > _HOT * mean
+    while n_hot > 0 and visits < len(order):
+        _shuffle(hot[:n_hot], seed + visits)
+        visits += n_hot + 10
+        more = _visit(lines, shape, rows, hot[:n_hot], unknowns, reach, math.inf)[0]
+        if not more > mean * n_hot:
+            break
     return gain, largest, n_kept
 
 
@@ -103,7 +143,9 @@ def suits(problem: Problem) -> bool:
     risk, penalty = problem.risk, problem.penalty
     if not (isinstance(risk, DesignRisk) and isinstance(risk.design, MatrixDesign)):
         return False
-    is_plain = risk.shape[0] == 1 and not (risk.design.is_sparse and risk.design.is_shifted)
+    is_plain = isinstance(risk.loss, Tube | Logistic) and not (
+        risk.design.is_sparse and risk.design.is_shifted
+    )
     is_separable = type(penalty) is ElasticPenalty and problem.preconditioner is None
     if not (is_plain and is_separable and penalty.is_smooth):
         return False
@@ -149,10 +191,11 @@ class _Dual:
         self.multipliers, self.coef = kept
         self.coef[-1] += self.centre
 
-    def ascend(self, order: Indices, leeway: float) -> tuple[float, float, Indices]:
+    def ascend(self, order: Indices, leeway: float, seed: int) -> tuple[float, float, Indices]:
         rows = self.targets, self.costs, self.squares
-        given = self.design.lines, tuple(self.shape), rows, order, self.multipliers, self.coef
-        gain, largest, n_kept = _ascend(*given, self.reach, leeway)
+        given = self.design.lines, tuple(self.shape), rows, order, np.empty_like(order)
+        unknowns = self.multipliers, self.coef, np.empty(len(self.costs))
+        gain, largest, n_kept = _ascend(*given, unknowns, self.reach, leeway, seed)
         if self.is_free:
             self.centre, self.coef[-1] = self.coef[-1], 2 * self.coef[-1] - self.centre
         return gain, largest, order[:n_kept]
@@ -237,16 +280,15 @@ def ascend_dual(problem: Problem, goal: Goal, start: Start | None) -> Job[Soluti
     dual = _Dual(problem)
     if start is not None:
         dual.start_from(_multipliers_of(start, problem), float(start.coef[0, -1]))
-    shuffler, is_used = np.random.default_rng(0), dual.costs > 0
+    is_used = dual.costs > 0
     order, leeway = np.flatnonzero(is_used), math.inf
     most_visits = len(order) * _MOST_PASSES["corners" if dual.shape.softness == 0 else "smooth"]
     history: list[float] = []
     passes, visits, next_look, gap_per_gain, size = 0, 0, 8 * len(order), 1.0, 0.0
     ending: Ending | None = None
     while ending is None:
-        shuffler.shuffle(order)
         passes, visits = passes + 1, visits + len(order) + 50
-        gain, largest, order = dual.ascend(order, leeway)
+        gain, largest, order = dual.ascend(order, leeway, passes)
         leeway, size = largest, size or gain
         ending = limit_reached(goal, passes) or ("stall" if visits > most_visits else None)
         size = size if history else size + gain * (passes > 1)

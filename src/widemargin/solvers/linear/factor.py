@@ -6,7 +6,7 @@
 import math
 
 from widemargin.native.arrays import Floats
-from widemargin.native.jit import inner, inner_sum
+from widemargin.native.jit import compiled, inner, inner_sum
 from widemargin.rows.lines import add_multiple, dot
 
 
@@ -24,6 +24,13 @@ def solve_upper(factor: Floats, vector: Floats) -> None:
     size = len(vector)
     for i in range(size - 1, -1, -1):
         vector[i] = (vector[i] - dot(factor[i][i + 1 : size], vector[i + 1 :])) / factor[i, i]
+
+
+@compiled
+def solve_in_place(factor: Floats, vector: Floats) -> None:
+    """Divide `vector` by the matrix; LAPACK takes several times as long over one vector."""
+    solve_lower(factor, vector)
+    solve_upper(factor, vector)
 
 
 @inner

@@ -47,12 +47,6 @@ def _leave(factor: Floats, size: int, position: int) -> None:
 
 
 @compiled
-def _solve(factor: Floats, vector: Floats) -> None:
-    cholesky.solve_lower(factor, vector)
-    cholesky.solve_upper(factor, vector)
-
-
-@compiled
 def _next_joiner(
     strength: float, pulls: Floats, rates: Floats, l1: Floats, sides: Array
 ) -> tuple[float, int, float]:
@@ -105,7 +99,7 @@ class _ActiveSet:
 
     def solved(self, vector: Floats) -> Floats:
         result = vector[self.columns]
-        _solve(self._factor, result)
+        cholesky.solve_in_place(self._factor, result)
         return result
 
 

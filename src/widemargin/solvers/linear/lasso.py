@@ -113,7 +113,7 @@ def working_set_path(
 ) -> Job[Path]:
     """The path ends early where its working set outgrows a Gram matrix."""
     risk, penalty, zero = problem.risk, problem.penalty, np.zeros(problem.risk.shape)
-    coefs, history = np.empty((len(strengths), *risk.shape)), [origin.value]
+    coefs, history = np.zeros((len(strengths), *risk.shape)), [origin.value]
     certificates: list[Certificate] = []
     # The solutions that hint at the next working set: the last, and any that were turned down.
     hints = (

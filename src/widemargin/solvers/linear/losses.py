@@ -1,6 +1,7 @@
 """Losses: each turns the rows' scores into a weighted sum, never negative, and its derivatives."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeGuard
 
@@ -218,3 +219,15 @@ def tube_loss(one_sided: bool, epsilon: float, squared: bool) -> Tube:
 
 # (target - score)**2 / 2
 SQUARED_ERROR = Tube(TubeShape(False, 0.0, 1.0, math.inf))
+
+# Each loss by its name, made from `epsilon`. The first are LinearSVC's, the second LinearSVR's.
+MARGIN_LOSSES: dict[str, Callable[[float], Loss]] = {
+    "hinge": lambda _: tube_loss(True, 0.0, squared=False),
+    "squared_hinge": lambda _: tube_loss(True, 0.0, squared=True),
+}
+VALUE_LOSSES: dict[str, Callable[[float], Loss]] = {
+    "epsilon_insensitive": lambda epsilon: tube_loss(False, epsilon, squared=False),
+    "squared_epsilon_insensitive": lambda epsilon: tube_loss(False, epsilon, squared=True),
+}
+LOSSES = MARGIN_LOSSES | VALUE_LOSSES
+LOSSES |= {"logistic": lambda _: Logistic(), "squared_error": lambda _: SQUARED_ERROR}

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.lapack import dpotrf
 
 from widemargin.native.arrays import Array, Floats
 from widemargin.solvers.linear.descent import Move
+from widemargin.solvers.linear.factor import solve_in_place
 from widemargin.solvers.linear.line_search import search_line
 from widemargin.solvers.linear.problem import Goal, Problem
-from widemargin.solvers.linear.risk import Evaluation, Risk
+from widemargin.solvers.linear.risk import SINGLE, THINNED, Evaluation, Risk
 
 Inverse = Callable[[Floats], Floats]
 
@@ -26,6 +27,7 @@ _LONGEST_STEP = 8.0
 _LEAST_ROUGH_PIVOT, _LEAST_PIVOT = 3e-5, 1e-13
 # How much more than the model's gain may be left, where the curvature can jump.
 SUDDEN_DOUBT = 1e4
+_STALE_DOUBT = 3.0
 
 
 def cholesky(matrix: Floats, least_pivot: float) -> Floats | None:
@@ -69,6 +71,8 @@ class Newton:
         if self._steps == math.inf and not problem.is_small:
             self._steps = 3 * _USUAL_STEPS
         self._uses_blocks = self._uses_whole = False
+        self._kept: Inverse | None = None
+        self._last_gain = math.inf
         # Stands in where no row has curvature, so that the line search finds the next corner.
         self._least_diagonal = np.zeros(size)
         self._least_diagonal[-1] = 1e-10 * risk.total_weight
@@ -85,26 +89,37 @@ class Newton:
             self._uses_whole |= self._is_affordable(n_pairs, n_outputs * size, 1)
             self._uses_blocks |= self._is_affordable(n_outputs, size, n_outputs)
 
+    def _is_settled(self, risk: Risk, gradient: Floats, loss: float) -> bool:
+        """Return whether the last Hessian left so little that it will do again."""
+        if not risk.loss.is_gradual or self._kept is None or self._problem.is_small:
+            return False
+        gain = float(np.vdot(gradient, self._kept(gradient))) / 2
+        return gain < min(0.02 * self._last_gain, 1e-2 * loss)
+
     def move(self, risk: Risk, coef: Floats, here: Evaluation, distance: float) -> Move:
         gradient = (here.gradient + self._penalty.times(coef)) * self._penalty.is_movable
         self._choose(*risk.shape)
         doubt = 1.0 if risk.loss.is_gradual else SUDDEN_DOUBT
         if self._uses_whole:
-            direction = self._inverse_of(risk, coef, range(len(coef)))(-gradient)
+            if self._kept is None or not self._is_settled(risk, gradient, here.loss):
+                self._kept = self._inverse_of(risk, coef, range(len(coef)))
+            else:
+                doubt = _STALE_DOUBT
+            direction = self._kept(-gradient)
         else:
             inverse = self._preconditioner(risk, coef)
             forcing = min(0.2, max(math.sqrt(distance), 1e-3))
             direction = self._conjugate_gradients(risk, coef, -gradient, inverse, forcing)
             doubt *= 10.0 if self._uses_blocks else 100.0
-        gain = -float(np.vdot(gradient, direction)) / 2
+        self._last_gain = gain = -float(np.vdot(gradient, direction)) / 2
         coef = search_line(risk, self._penalty, coef, here, direction, _LONGEST_STEP)
         return Move(coef, gain, doubt)
 
     def _hessian(self, risk: Risk, coef: Floats, outputs: range) -> tuple[Floats, Array]:
         """Return the objective's Hessian for these outputs, and which coefficients can move."""
-        blocks = {}
+        blocks, rough = {}, self._is_rough * (SINGLE if self._uses_whole else THINNED)
         for pair in combinations_with_replacement(outputs, 2):
-            block = blocks[pair] = risk.hessian(coef, pair, None, self._is_rough)
+            block = blocks[pair] = risk.hessian(coef, pair, None, rough)
             if pair[0] == pair[1]:
                 self._penalty.add_to(block)
                 diagonal = block.reshape(-1)[:: len(block) + 1]
@@ -132,12 +147,21 @@ class Newton:
             return self._inverse_of(risk, coef, outputs)
         if factor is None:
             factor = steadied_cholesky(hessian)
-        return lambda b: dpotrs(factor, b.reshape(-1) * is_live, lower=True)[0].reshape(b.shape)
+
+        def inverse(residual: Floats) -> Floats:
+            result = residual * is_live.reshape(residual.shape)
+            solve_in_place(factor.T, result.reshape(-1))
+            return result
+
+        return inverse
 
     def _diagonal_inverse(self, risk: Risk, coef: Floats) -> Inverse:
         """Centre and scale the columns, by their curvature."""
         penalty = self._penalty
         diagonal, means = centred_diagonal(*risk.hessian_edges(coef), penalty.has_free_intercept)
+        if risk.n_rows < coef.shape[1]:
+            # Most of the spectrum is then the penalty's own, and full scaling would spread it.
+            diagonal[:, :-1] *= 0.1
         diagonal = np.maximum(diagonal + penalty.l2, self._least_diagonal)
         scale = np.divide(penalty.is_movable, diagonal, out=diagonal, where=diagonal > 0)
 

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.jit import compiled, inner
@@ -132,13 +131,19 @@ class ElasticPenalty:
         return bool(self.lower[-1] < self.upper[-1] and self.l1[-1] == self.l2[-1] == 0)
 
     def scaled(self, factor: float) -> "ElasticPenalty":
-        return replace(self, l1=self.l1 * factor, l2=self.l2 * factor)
+        if factor == 1:
+            return self
+        scaled = replace(self, l1=self.l1 * factor, l2=self.l2 * factor)
+        if factor > 0:  # these stay as they are, and take long to find for wide data
+            vars(scaled).update(is_movable=self.is_movable, is_smooth=self.is_smooth)
+        return scaled
 
     def on(self, columns: Indices) -> "ElasticPenalty":
-        return ElasticPenalty(*(part[columns] for part in self.parts))
+        return type(self)(*(part[columns] for part in self.parts))
 
     def clipped(self, coef: Floats) -> Floats:
-        return np.minimum(np.maximum(coef, self.lower), self.upper)
+        result = np.maximum(coef, self.lower)
+        return np.minimum(result, self.upper, out=result)
 
     def times(self, coef: Floats) -> Floats:
         """Multiply by the Hessian of the quadratic part."""
@@ -175,45 +180,6 @@ class ElasticPenalty:
         return result
 
 
-@dataclass(frozen=True)
-class QuadraticPenalty(ElasticPenalty):
-    """`w @ matrix @ w / 2` on the features, such as a kernel's norm. It is for Newton's method.
-
-    The separable parts are the intercept's, and otherwise hold only the matrix's diagonal, as `l2`.
-    """
-
-    matrix: Floats
-
-    @classmethod
-    def of(cls, matrix: Floats, fit_intercept: bool) -> "QuadraticPenalty":
-        upper = np.append(np.full(len(matrix), np.inf), np.inf if fit_intercept else 0.0)
-        return cls(np.zeros(len(upper)), np.append(matrix.diagonal(), 0.0), -upper, upper, matrix)
-
-    @cached_property
-    def _factor(self) -> tuple[Floats, bool]:
-        return cho_factor(self.matrix + np.diag(1e-10 * self.l2[:-1]), overwrite_a=True)
-
-    def scaled(self, factor: float) -> "QuadraticPenalty":
-        return replace(self, l2=self.l2 * factor, matrix=self.matrix * factor)
-
-    def times(self, coef: Floats) -> Floats:
-        return np.column_stack([coef[:, :-1] @ self.matrix, np.zeros(len(coef))])
-
-    def add_to(self, hessian: Floats) -> None:
-        hessian[:-1, :-1] += self.matrix
-
-    def along(self, coef: Floats, direction: Floats, step: float) -> tuple[float, float, float]:
-        curved = self.times(direction)
-        slope, curvature = float(np.vdot(curved, coef)), float(np.vdot(curved, direction))
-        return step * (slope + step * curvature / 2), slope + step * curvature, curvature
-
-    def assess(
-        self, coef: Floats, gradient: Floats, loss: float, unit: float, strength: float = 1.0
-    ) -> Assessment:
-        pulled = strength * self.times(coef)
-        slopes = (gradient + pulled) * self.is_movable
-        features = slopes[:, :-1].T
-        gap = np.vdot(features, cho_solve(self._factor, features, check_finite=False))
-        gap = gap / (2 * strength) if strength else math.nan
-        gap += np.abs(slopes[:, -1]) @ (unit + np.abs(coef[:, -1]))
-        return Assessment(float(np.vdot(pulled, coef)) / 2, float(gap), float(np.abs(slopes).max()))
+# The names that `penalty=` takes. These three differ only in their share of L1. A subclass with a
+# quadratic part of its own overrides `times`, `add_to`, `along` and `assess`.
+PENALTIES = {"l1": ElasticPenalty, "l2": ElasticPenalty, "elasticnet": ElasticPenalty}

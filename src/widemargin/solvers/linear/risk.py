@@ -10,8 +10,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.rows.design import Design
+from widemargin.rows.design import Design, weighted_sample
 from widemargin.solvers.linear.losses import CoupledTerms, Loss, Softmax, Terms, Tube
+
+# How rough a Hessian may be, beside 0: in float32; and from only a sample of the lighter rows too.
+SINGLE, THINNED = 1, 2
+_THINNED_ROWS_A_COLUMN = 5
 
 
 class Evaluation(NamedTuple):
@@ -38,7 +42,7 @@ class Risk(Protocol):
         """Return the value at `coef + step * direction`, and its two derivatives by `step`."""
 
     def hessian(
-        self, coef: Floats, outputs: tuple[int, int], columns: Indices | None, rough: bool
+        self, coef: Floats, outputs: tuple[int, int], columns: Indices | None, rough: int
     ) -> Floats:
         """Return the block for two outputs, on `columns` and the intercept, as `Design.gram`."""
 
@@ -127,13 +131,20 @@ class DesignRisk:
         return terms.value, slope, float(np.vdot(terms.curved(line.moves), line.moves))
 
     def hessian(
-        self, coef: Floats, outputs: tuple[int, int], columns: Indices | None, rough: bool
+        self, coef: Floats, outputs: tuple[int, int], columns: Indices | None, rough: int
     ) -> Floats:
         terms, (first, second) = self.terms(coef), outputs
+        if rough == THINNED and first == second:
+            rows, kept = weighted_sample(
+                terms.curvatures[first], _THINNED_ROWS_A_COLUMN * self.shape[1]
+            )
+            weights = np.zeros(self.n_rows)
+            weights[rows] = kept
+            return self.design.gram(weights, columns, True)
         if first != second and isinstance(terms, CoupledTerms):
             coupling = terms.shares[first] * terms.probabilities[second]
-            return -self.design.gram(coupling, columns, rough)
-        return self.design.gram(terms.curvatures[first], columns, rough)
+            return -self.design.gram(coupling, columns, bool(rough))
+        return self.design.gram(terms.curvatures[first], columns, bool(rough))
 
     def hessian_nanoseconds(self, n_columns: int) -> float:
         return self.design.gram_nanoseconds(n_columns)

@@ -4,14 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from widemargin.native.arrays import Floats
+from widemargin.native.arrays import Floats, Indices
+from widemargin.rows.design import MatrixDesign
 from widemargin.solvers.linear import dual_descent, lasso, ridge, textbook
 from widemargin.solvers.linear.descent import Method, descend
 from widemargin.solvers.linear.lars import lars_solutions
 from widemargin.solvers.linear.losses import SQUARED_ERROR
 from widemargin.solvers.linear.newton import Newton
+from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Goal, Job, Path, Problem, Solution, Start
 from widemargin.solvers.linear.proximal_newton import ProximalNewton
+from widemargin.solvers.linear.risk import DesignRisk
 from widemargin.solvers.linear.squared_errors import SquaredErrors
 
 # The dual pays where a Newton step would cost more than this many products with the data.
@@ -52,14 +55,30 @@ def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solut
     return replace(second, certificate=certificate, history=history)
 
 
+def _narrowed(problem: Problem) -> tuple[Problem, Indices | slice]:
+    """Leave out empty columns, of which hashed features have many; return the others too."""
+    risk, penalty = problem.risk, problem.penalty
+    is_plain = type(penalty) is ElasticPenalty and problem.preconditioner is None
+    if not (is_plain and isinstance(risk, DesignRisk) and isinstance(risk.design, MatrixDesign)):
+        return problem, slice(None)
+    narrow = risk.design.without_empty_columns()
+    if narrow is None or penalty.lower.max() > 0 or penalty.upper.min() < 0:
+        return problem, slice(None)
+    columns = np.append(narrow[1], risk.shape[1] - 1)
+    risk = DesignRisk(narrow[0], risk.loss, risk.targets, risk.weights)
+    return replace(problem, risk=risk, penalty=penalty.on(columns)), columns
+
+
 def _iterated_path(
     problem: Problem, strengths: Floats, goal: Goal, start: Start | None, coefs: Floats
 ) -> Job[Path]:
-    certificates = []
+    """Fill `coefs`, which holds zeros in any empty columns."""
+    (problem, columns), certificates = _narrowed(problem), []
+    start = start and Start(np.ascontiguousarray(start.coef[:, columns]), start.multipliers)
     for coef, strength in zip(coefs, strengths.tolist(), strict=True):
         scaled = replace(problem, penalty=problem.penalty.scaled(strength))
         start = solution = yield from solve(scaled, goal, start)
-        coef[:] = solution.coef
+        coef[:, columns] = solution.coef
         certificates.append(solution.certificate)
     return Path(coefs, certificates, solution.history, solution.multipliers)
 
@@ -88,6 +107,7 @@ def _lasso_path(
     if (done := len(first.certificates)) == len(strengths):
         return first
     start = Start(first.coefs[done].copy(), None)
+    first.coefs[done] = 0.0
     rest = yield from _iterated_path(problem, strengths[done:], goal, start, first.coefs[done:])
     return Path(first.coefs, first.certificates + rest.certificates, rest.history)
 
@@ -111,5 +131,5 @@ def solve_path(
             return (yield from _lasso_path(problem, strengths, goal, start, errors, number))
         if goal.method == "cholesky" or ridge.has_closed_form(errors, problem.penalty):
             return ridge.ridge_path(problem, errors, number, strengths)
-    coefs = np.empty((len(strengths), *problem.risk.shape))
+    coefs = np.zeros((len(strengths), *problem.risk.shape))
     return (yield from _iterated_path(problem, strengths, goal, start, coefs))

@@ -13,7 +13,7 @@ from widemargin.kernels.given import count_rows
 from widemargin.models.landmark_basis import Basis
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.threads import run_tasks
-from widemargin.rows.design import MatrixDesign
+from widemargin.rows.design import MatrixDesign, weighted_sample
 from widemargin.rows.gram import dense_nanoseconds
 from widemargin.solvers.linear.losses import CoupledTerms
 from widemargin.solvers.linear.risk import DesignRisk
@@ -24,19 +24,6 @@ _MOST_PARTS = 64
 # A sampled Gram matrix has at least so many rows for each feature, and else costs so many products.
 _SAMPLED_FOR_A_FEATURE, _SAMPLED_FOR_PRODUCTS = 4, 1.0
 _MOST_SAMPLED_VALUES = 2**24
-
-
-def weighted_sample(weights: Floats, size: float) -> tuple[Indices, Floats]:
-    """Return about `size` rows, the heavy ones more surely, and weights that undo that bias."""
-    rows = np.flatnonzero(weights > 0)
-    if len(rows) <= size:
-        return rows, weights[rows]
-    level = weights.sum() / size
-    for _ in range(3):  # rows above the level are all taken, which leaves more room for the rest
-        level *= np.minimum(weights / level, 1).sum() / size
-    counts = np.floor(np.cumsum(np.minimum(weights / level, 1)) + 0.5)
-    rows = np.flatnonzero(np.diff(counts, prepend=0))
-    return rows, np.maximum(weights[rows], level)
 
 
 def gram_row_nanoseconds(basis: Basis, dtype: type) -> float:

@@ -63,7 +63,7 @@ class _SampledRisk(SummedRisk):
     def _pairs_to_foresee(self) -> list[Pair]:
         return []
 
-    def hessian(self, coef: Floats, outputs: Pair, columns: Indices | None, rough: bool) -> Floats:
+    def hessian(self, coef: Floats, outputs: Pair, columns: Indices | None, rough: int) -> Floats:
         ask = partial(_curved_sample, coef=coef, output=outputs[0], share=self.share)
         return self.risks.gather(ask, self.gram_of)
 
