@@ -150,6 +150,18 @@ def test_a_sigmoid_fit_ends_and_warns(name, n_rows):
     assert np.isfinite(scores(model, X)).all()
 
 
+@pytest.mark.parametrize("probability", [False, True])
+def test_many_small_wide_classes_give_the_same_model_held_or_not(probability):
+    rng, y = np.random.default_rng(0), np.arange(1400) % 70
+    X = rng.normal(size=(1400, 120)) + rng.normal(size=(70, 120))[y] / 4
+    options = {"decision_function_shape": "ovo", "tol": 1e-5, "random_state": 0}
+    held, cached = (
+        wm.SVC(cache_size=size, probability=probability, **options).fit(X, y) for size in (100, 5)
+    )
+    assert_allclose(scores(held, X[:50]), scores(cached, X[:50]), atol=1e-4)
+    assert_allclose(held.probA_, cached.probA_, atol=1e-2)
+
+
 def test_a_combination_never_holds_the_whole_matrix():
     X = np.random.default_rng(0).random((20_000, 4))
     model = wm.SVC(kernel=k.Gaussian() * k.Laplacian() + k.Linear(), cache_size=10)

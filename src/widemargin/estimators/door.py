@@ -27,6 +27,8 @@ _FLOATS = (np.float64, np.float32)
 
 
 def _is_plain(array: Any, ndim: int, kinds: str = "f") -> bool:
+    if ndim == 2 and type(array) in (sp.csr_array, sp.csr_matrix):
+        return array.ndim == 2 and _is_plain(array.data, 1)
     if type(array) is not np.ndarray or array.ndim != ndim or array.dtype.kind not in kinds:
         return False
     if array.dtype.kind != "f":
@@ -38,6 +40,10 @@ def _is_plain(array: Any, ndim: int, kinds: str = "f") -> bool:
 def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
     """Return `X` as a `Matrix`, recording its width and column names or checking them."""
     has_names = hasattr(estimator, "feature_names_in_")
+    if has_names and not fitting and hasattr(X, "iloc") and X.ndim == 2:
+        are_same = X.columns.tolist() == estimator.feature_names_in_.tolist()
+        if are_same and _is_plain(values := X.to_numpy(), 2):
+            return canonical(values)
     if not has_names and _is_plain(X, 2) and (fitting or X.shape[1] == estimator.n_features_in_):
         if fitting:
             estimator.n_features_in_ = X.shape[1]

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from widemargin.kernels import columns as choice
-from widemargin.kernels.jobs import ROW_PADDING, Gram, Jobs
+from widemargin.kernels.jobs import Gram, padded_block_of
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.matrix import Matrix
 from widemargin.rows.moments import Moments, Scaling, column_moments
@@ -17,10 +17,7 @@ from widemargin.training.parameters import ParameterError, Rule, check_parameter
 
 def block_of(gram: Gram, targets: Indices, sources: Indices) -> Floats:
     """Return `K[targets, sources]`, as a view of a block whose rows are padded."""
-    spans = np.array([[0, len(targets), 0, len(sources), 0]])
-    block: Floats = np.empty((len(targets), len(sources) + -len(sources) % ROW_PADDING), gram.dtype)
-    gram.fill(Jobs(spans, targets, sources), block.reshape(-1))
-    return block[:, : len(sources)]
+    return padded_block_of(gram, targets, sources)[:, : len(sources)]
 
 
 class Sources(Protocol):

@@ -25,6 +25,7 @@ from widemargin.kernels.jobs import (
     padded,
     set_span,
 )
+from widemargin.kernels.stored import HeldGram
 from widemargin.native import simd
 from widemargin.native.arrays import Array, Floats, Indices, scratch
 from widemargin.native.jit import compiled, inner
@@ -34,6 +35,8 @@ from widemargin.rows.matrix import share
 # Writing an entry to fresh memory and reading it back costs about this.
 LEAST_CACHED_NANOSECONDS = 0.8
 _MOST_SEGMENTS = 64
+# A pair of groups this small is solved nearly whole, so most of the matrix is needed.
+_SMALL_GROUP_ROWS = 200
 _READ_NANOSECONDS = 0.25
 
 
@@ -201,10 +204,10 @@ def _assemble(
         for j in range(stride):
             row = rows[min(j, size - 1)]
             segments[j], places[j] = lines.segment_of[row], lines.place_of[row]
-        kept, lacking = np.empty(size + 1, np.uint32), np.empty(spans[k, N_SOURCES], np.uint32)
+        having, lacking = np.empty(size + 1, np.uint32), np.empty(spans[k, N_SOURCES], np.uint32)
         n_lacking, absent = 0, missing[spans[k, FIRST_SOURCE] :]
         for j in range(size):
-            kept[j - n_lacking] = j
+            having[j - n_lacking] = j
             if n_lacking < len(lacking) and absent[n_lacking] == span[FIRST_SOURCE] + j:
                 lacking[n_lacking] = j
                 n_lacking += 1
@@ -213,12 +216,12 @@ def _assemble(
             stop = min(band + ROW_PADDING, last)
             for m in range(band, stop):
                 for segment in range(len(starts)):
-                    starts[segment] = lines.starts[segment, rows[kept[m]]]
-                    next_starts[segment] = lines.starts[segment, rows[kept[min(m + 1, last - 1)]]]
-                out = block[kept[m] * stride :]
+                    starts[segment] = lines.starts[segment, rows[having[m]]]
+                    next_starts[segment] = lines.starts[segment, rows[having[min(m + 1, last - 1)]]]
+                out = block[having[m] * stride :]
                 _gather_row(lines.pool, starts, next_starts, segments, places, out)
             for j in lacking:
-                for i in kept[band:stop]:
+                for i in having[band:stop]:
                     block[np.uint64(j * stride + i)] = block[np.uint64(i * stride + j)]
         for m in range(*share(n_lacking, part, n_parts)):
             small = small_blocks[spans[k, FIRST_OUTPUT] + m * padded(n_lacking, ROW_PADDING) :]
@@ -238,6 +241,15 @@ def cache_bytes(cache_size: float | str) -> float:
         # A power of two, so that the same machine gives the same model, bit for bit, each time.
         return min(2e9, 2 ** (available // 8).bit_length())
     return min(1e6 * cache_size, 0.8 * available)
+
+
+def kept(gram: Gram, groups: Indices, n_bytes: float, n_jobs: int | None) -> Gram:
+    """Return a symmetric `gram` with up to `n_bytes` of it held in memory."""
+    n_rows, n_groups = len(groups), np.count_nonzero(np.bincount(groups))
+    whole_bytes = n_rows * (n_rows + ROW_PADDING) * np.dtype(gram.dtype).itemsize
+    if n_rows <= _SMALL_GROUP_ROWS * n_groups and whole_bytes <= n_bytes:
+        return HeldGram(gram, groups, n_jobs)
+    return CachedGram(gram, groups, n_bytes, n_jobs)
 
 
 class CachedGram:

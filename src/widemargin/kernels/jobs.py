@@ -47,9 +47,11 @@ def count_entries(jobs: Jobs) -> int:
     return int(jobs.spans[:, N_TARGETS] @ jobs.spans[:, N_SOURCES])
 
 
-def whole_matrix(n_targets: int, n_sources: int) -> Jobs:
-    spans = np.array([[0, n_targets, 0, n_sources, 0]], np.int64)
-    return Jobs(spans, np.arange(n_targets), np.arange(n_sources))
+def padded_block_of(gram: Gram, targets: Indices, sources: Indices) -> Array:
+    spans = np.array([[0, len(targets), 0, len(sources), 0]])
+    block: Array = np.empty((len(targets), len(sources) + -len(sources) % ROW_PADDING), gram.dtype)
+    gram.fill(Jobs(spans, targets, sources), block.reshape(-1))
+    return block
 
 
 @inner

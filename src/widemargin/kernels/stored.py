@@ -1,4 +1,4 @@
-"""A kernel matrix that is held whole: the user's own, or a small one that is shared."""
+"""A kernel matrix that is held whole: the user's own, or one whose every entry is needed."""
 
 import numpy as np
 
@@ -9,12 +9,14 @@ from widemargin.kernels.jobs import (
     N_SOURCES,
     N_TARGETS,
     ROW_PADDING,
+    Gram,
     Jobs,
     count_entries,
     padded,
+    padded_block_of,
     share_of_targets,
 )
-from widemargin.native.arrays import Array, Floats, read_only
+from widemargin.native.arrays import Array, Floats, Indices, read_only
 from widemargin.native.jit import compiled
 from widemargin.native.threads import run_parts
 from widemargin.rows.matrix import share
@@ -72,3 +74,17 @@ class StoredGram:
                 n_entries * self.entry_nanoseconds * max(1, len(coef)),
                 self._n_jobs,
             )
+
+
+class HeldGram(StoredGram):
+    """A symmetric `gram`, computed at once, with each group's rows side by side."""
+
+    def __init__(self, gram: Gram, groups: Indices, n_jobs: int | None) -> None:
+        order = groups.argsort(kind="stable")
+        self.dtype, self._places = gram.dtype, order.argsort()
+        super().__init__(padded_block_of(gram, order, order), gram.noise, n_jobs)
+
+    def accumulate(self, jobs: Jobs, coef: Floats, sums: Floats) -> None:
+        # Past the spans, the lists may hold anything.
+        targets, sources = (self._places.take(rows, mode="clip") for rows in jobs[1:])
+        super().accumulate(Jobs(jobs.spans, targets, sources), coef, sums)

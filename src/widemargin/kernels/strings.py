@@ -1,9 +1,7 @@
 """The kernels of strings. A character is a Unicode code point, and nothing is folded."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -16,8 +14,9 @@ from widemargin.kernels.formulas import Formula
 from widemargin.kernels.jobs import Gram, Jobs
 from widemargin.kernels.numeric import Linear
 from widemargin.kernels.string_tiles import RunTiles, SubsequenceTiles
+from widemargin.kernels.substrings import Substrings, count_substrings
 from widemargin.kernels.tiles import Tiles
-from widemargin.native.arrays import Array, Floats
+from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.matrix import Matrix
 from widemargin.rows.moments import Scaling
 from widemargin.rows.operand import Operand, Side
@@ -30,7 +29,13 @@ _LENGTH = Rule(lambda value: COUNT.accepts(value) and value > 0, "an integer fro
 _MOST_TABLE_CELLS = 10**9
 
 
-def _inverse_roots(squares: Floats) -> Floats:
+def _code_points(strings: list[str]) -> tuple[Array, Indices]:
+    """Return all the characters, and where each string starts."""
+    encoded = "".join(strings).encode("utf-32-le", "surrogatepass")
+    return np.frombuffer(encoded, "<u4"), np.cumsum([0, *map(len, strings)])
+
+
+def _inverse_roots(squares: Array) -> Floats:
     """Return the factors that normalise a kernel; 0 for a string that has no feature at all."""
     return np.divide(1, np.sqrt(squares), out=np.zeros(len(squares)), where=squares > 0)
 
@@ -55,7 +60,7 @@ class StringKernel(Kernel):
 
 @dataclass(frozen=True)
 class _Spectra:
-    columns: dict[str, int]  # of each substring
+    substrings: Substrings
     counts: Sources
 
     @property
@@ -76,33 +81,27 @@ class Spectrum(StringKernel):
 
     k: int = 3
 
-    def _counts(self, table: Array) -> tuple[dict[str, int], Matrix]:
-        strings, k = as_strings(table), int(self.k)
-        columns: dict[str, int] = defaultdict(count().__next__)
-        found = (columns[text[i : i + k]] for text in strings for i in range(len(text) - k + 1))
-        indptr = np.cumsum([0, *(max(len(text) - k + 1, 0) for text in strings)])
-        parts = np.ones(indptr[-1]), np.fromiter(found, np.int32, indptr[-1]), indptr
-        counts = sp.csr_array(parts, shape=(len(strings), max(1, len(columns))))
-        counts.sum_duplicates()
+    def _counts(self, table: Array) -> tuple[Substrings, Matrix]:
+        substrings, counts = count_substrings(*_code_points(as_strings(table)), int(self.k))
         if self.normalize:
-            factors = _inverse_roots(counts.power(2).sum(axis=1))
-            counts.data *= factors.repeat(np.diff(counts.indptr))
-        return dict(columns), counts
+            rows = np.arange(len(table)).repeat(np.diff(counts.indptr))
+            squares = np.bincount(rows, np.square(counts.data), len(table))
+            counts.data *= _inverse_roots(squares)[rows]
+        return substrings, counts
 
     def _prepare(self, Y: Matrix, scaling: Scaling | None) -> Sources:
-        columns, counts = self._counts(Y)
-        return _Spectra(columns, Linear().prepare(counts))
+        substrings, counts = self._counts(Y)
+        return _Spectra(substrings, Linear().prepare(counts))
 
     def _gram(self, sources: Any, X: Matrix | None, dtype: type, n_jobs: int | None) -> Gram:
         if X is not None:
-            own_columns, X = self._counts(X)
+            substrings, X = self._counts(X)
             # A substring that no source has counts in its string's norm, and nowhere else.
-            places = np.array([sources.columns.get(word, -1) for word in own_columns], np.int32)
-            indices = places[X.indices]
-            X.data[indices < 0] = 0
-            shape = X.shape[0], max(1, len(sources.columns))
-            X = sp.csr_array((X.data, np.maximum(indices, 0), X.indptr), shape=shape)
-            X.sum_duplicates()
+            columns = sources.substrings.numbers_of(substrings)[X.indices]
+            is_known = columns >= 0
+            indptr = np.concatenate([[0], is_known.cumsum()])[X.indptr]
+            shape = X.shape[0], sources.counts.rows.shape[1]
+            X = sp.csr_array((X.data[is_known], columns[is_known], indptr), shape=shape)
         return Linear().gram(sources.counts, X, dtype, n_jobs)
 
 
@@ -142,11 +141,9 @@ class _MatchKernel(StringKernel):
 
     def _coded(self, table: Array, n_jobs: int | None) -> _Coded:
         strings = as_strings(table)
-        lengths = np.fromiter(map(len, strings), np.int64, len(strings))
-        encoded = "".join(strings).encode("utf-32-le", "surrogatepass")
+        points, indptr = _code_points(strings)
         # Every code point is exact in float32.
-        codes, factors = np.frombuffer(encoded, "<u4").astype(np.float64), np.ones(len(strings))
-        indptr = np.concatenate([[0], lengths.cumsum()])
+        codes, factors, lengths = points.astype(np.float64), np.ones(len(strings)), np.diff(indptr)
         operand = Operand(codes, indptr, np.empty(0, np.uint32), factors, 0)
         typical, sizes = len(codes) // max(1, len(strings)), np.zeros(len(strings))
         side = Side(operand, sizes, int(lengths.max(initial=0)), typical)

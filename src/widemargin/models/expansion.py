@@ -11,7 +11,6 @@ from widemargin.kernels.columns import take
 from widemargin.kernels.given import Precomputed, UserFunction
 from widemargin.kernels.jobs import Gram, Jobs
 from widemargin.kernels.numeric import Linear
-from widemargin.kernels.stored import StoredGram
 from widemargin.models.multiclass import pair_scores
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.matrix import Matrix, to_dense
@@ -111,9 +110,7 @@ class Expansion:
 
     def gram(self, X: Any, dtype: type, n_jobs: int | None) -> Gram:
         """Return the kernel matrix between the rows of `X` and the vectors."""
-        if not isinstance(self.kernel, Kernel):
-            values = np.ascontiguousarray(self.kernel.matrix(X)[:, self.support].T)
-            return StoredGram(values, np.zeros(len(values)), n_jobs)
+        assert isinstance(self.kernel, Kernel)
         return self.kernel.gram(self._sources, X, dtype, n_jobs)
 
     def errors(self, gram: Gram) -> Floats:
@@ -138,8 +135,11 @@ class Expansion:
         if isinstance(self.kernel, Linear):
             weights, intercept = self.hyperplanes
             scores = np.ascontiguousarray(to_dense(X @ weights.T)) + intercept
-        else:
+        elif isinstance(self.kernel, Kernel):
             scores = self.scores(self.gram(X, np.float64, n_jobs), n_rows)
+        else:
+            values = self.kernel.matrix(X).take(self.support, axis=1)
+            scores = self._combine(self._coef, values.T).T + self.intercept
         if not np.isfinite(scores).all():
             raise ValueError(
                 "The kernel overflows on X. Check that X is in the units of the training data."

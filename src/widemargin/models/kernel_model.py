@@ -78,22 +78,26 @@ class KernelModel:
         log_odds = scores * self.calibration.slope + self.calibration.offset
         return multiclass.probabilities_from(log_odds, self.task, self.is_trained)
 
-    def _in_doubt(self, scores: Floats, errors: Floats) -> Array:
-        """Return the rows whose label an error of this size could change."""
+    def _in_doubt(self, scores: Floats, errors: Floats, need: str) -> Array:
+        """Return the rows whose label or, for scores, vote an error of this size could change."""
         if self.task == "regression":
             return np.empty(0, int)
         if self.task == "one-vs-all":
             contenders = scores > scores.max(axis=1, keepdims=True) - 2 * _DOUBT * errors.max()
             return np.flatnonzero(contenders.sum(axis=1) > 1)
-        return np.unique(np.flatnonzero(np.abs(scores) < _DOUBT * errors) // len(errors))
+        if self.task == "one-vs-one" and need == "labels":
+            is_close = np.empty(len(scores), bool)
+            multiclass.mark_close_votes(scores, _DOUBT * errors, len(self.is_trained), is_close)
+            return is_close.nonzero()[0]
+        return np.flatnonzero((np.abs(scores) < _DOUBT * errors).any(axis=1))
 
-    def _quick_scores(self, X: Any, allowed_error: float, n_jobs: int | None) -> Floats:
+    def _quick_scores(self, X: Any, need: str, n_jobs: int | None) -> Floats:
         gram = self.expansion.gram(X, np.float32, n_jobs)
         errors = self.expansion.errors(gram)
-        if not errors.max() <= allowed_error * self.score_size:
+        if not errors.max() <= _ALLOWED_ERROR[need] * self.score_size:
             return self.expansion.exact_scores(X, X.shape[0], n_jobs)
         scores = self.expansion.scores(gram, X.shape[0])
-        rows = self._in_doubt(scores, errors)
+        rows = self._in_doubt(scores, errors, need)
         if len(rows):
             scores[rows] = self.expansion.exact_scores(X[rows], len(rows), n_jobs)
         return scores
@@ -108,7 +112,7 @@ class KernelModel:
         def result_for(chunk: Any) -> Array:
             with np.errstate(over="ignore", invalid="ignore"):
                 if is_quick:
-                    return finish(self._quick_scores(chunk, _ALLOWED_ERROR[need], n_jobs))
+                    return finish(self._quick_scores(chunk, need, n_jobs))
                 return finish(expansion.exact_scores(chunk, count_rows(chunk), n_jobs))
 
         if not isinstance(expansion.kernel, UserFunction) and X.shape[1] != expansion.n_features:

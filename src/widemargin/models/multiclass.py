@@ -9,15 +9,17 @@ from typing import Literal
 import numpy as np
 
 from widemargin.native.arrays import Array, Floats
-from widemargin.native.jit import compiled
+from widemargin.native.jit import compiled, inner, inner_sum
 
 Task = Literal["binary", "one-vs-one", "one-vs-all", "regression", "novelty"]
 
 LEAST_PROBABILITY = 1e-7
+_LEAST_POSITIVE = 5e-324
 
 
 def logistic(log_odds: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -log_odds))
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-log_odds))
 
 
 def softmax(scores: Floats) -> Floats:
@@ -30,36 +32,129 @@ def pair_scores(class_sums: Floats, intercept: Floats, scores: Floats) -> None:
     """Add up each pair's two halves; `class_sums[c, row]` is class c's against each other class."""
     n_classes = len(class_sums)
     for row in range(len(scores)):
-        pair = 0
-        for first in range(n_classes):
-            for second in range(first + 1, n_classes):
-                halves = class_sums[first, row, second - 1] + class_sums[second, row, first]
-                scores[row, pair] = halves + intercept[pair]
-                pair += 1
+        out, start = scores[row], 0
+        for own in range(n_classes):
+            sums, pair = class_sums[own, row], own - 1
+            for first in range(own):
+                place = np.uint64(pair)
+                out[place] = out[place] + sums[first] + intercept[place]
+                pair += n_classes - 2 - first
+            later, halves = out[start:], sums[own:]
+            for k in range(len(halves)):
+                later[k] = halves[k]
+            start += len(halves)
+
+
+@inner_sum
+def _tally_class(scores: Floats, least_win: float, votes: Floats, confidence: Floats) -> None:
+    """Count the pairs of the first class in `votes` with each later one."""
+    n_wins, total, their_votes, their_confidence = 0.0, 0.0, votes[1:], confidence[1:]
+    for k in range(len(their_votes)):
+        wins = 1.0 if scores[k] >= least_win else 0.0
+        n_wins += wins
+        total += scores[k]
+        their_votes[k] += 1 - wins
+        their_confidence[k] -= scores[k]
+    votes[0] += n_wins
+    confidence[0] += total
 
 
 @compiled
-def _tally(scores: Floats, zero_wins: bool, votes: Floats, confidence: Floats) -> None:
+def _tally(scores: Floats, least_win: float, votes: Floats, confidence: Floats) -> None:
     n_classes = votes.shape[1]
     for row in range(len(scores)):
         pair = 0
+        for first in range(n_classes - 1):
+            _tally_class(scores[row, pair:], least_win, votes[row, first:], confidence[row, first:])
+            pair += n_classes - 1 - first
+
+
+@compiled
+def mark_close_votes(scores: Floats, reach: Floats, n_classes: int, is_close: Array) -> None:
+    """Mark the rows whose winner could change if each score moved by its pair's `reach`."""
+    wins, losses = np.empty(n_classes, np.int64), np.empty(n_classes, np.int64)
+    for row in range(len(scores)):
+        pair = winner = 0
         for first in range(n_classes):
-            for second in range(first + 1, n_classes):
-                score = scores[row, pair]
-                wins = (score > 0) | (zero_wins & (score == 0))
-                votes[row, first] += wins
-                votes[row, second] += not wins
-                confidence[row, first] += score
-                confidence[row, second] -= score
-                pair += 1
+            wins[first] = losses[first] = 0
+        for first in range(n_classes):
+            own, own_reach = scores[row, pair:], reach[pair:]
+            their_wins, their_losses, n_won, n_lost = wins[first + 1 :], losses[first + 1 :], 0, 0
+            for k in range(len(their_wins)):
+                has_won, has_lost = own[k] > own_reach[k], own[k] < -own_reach[k]
+                n_won, n_lost = n_won + has_won, n_lost + has_lost
+                their_wins[k] += has_lost
+                their_losses[k] += has_won
+            wins[first] += n_won
+            losses[first] += n_lost
+            winner = first if wins[first] > wins[winner] else winner
+            pair += len(their_wins)
+        is_close[row] = False
+        for rival in range(n_classes):
+            most = n_classes - 1 - losses[rival] + (rival < winner)  # a tie goes to the earlier
+            is_close[row] |= (rival != winner) & (most > wins[winner])
 
 
 def count_votes(scores: Floats, n_classes: int, break_ties: bool) -> Floats:
     """Return each class's votes; `break_ties` adds its summed scores, squeezed to under 1/3."""
     votes, confidence = np.zeros((2, len(scores), n_classes))
     # As in scikit-learn, a score of exactly 0 goes to the first class only if ties are broken.
-    _tally(scores, break_ties, votes, confidence)
+    _tally(scores, 0.0 if break_ties else _LEAST_POSITIVE, votes, confidence)
     return votes + confidence / (3 * (np.abs(confidence) + 1)) if break_ties else votes
+
+
+@inner_sum
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total
+
+
+@inner
+def _solve_for_ones(system: Floats, work: Floats) -> None:
+    """Solve `system @ work[0] = 1` by conjugate gradients, to the limit of rounding."""
+    shares, residual, direction, image = work[0], work[1], work[2], work[3]
+    size = len(shares)
+    for i in range(size):
+        shares[i], residual[i], direction[i] = 0.0, 1.0, 1 / system[i, i]
+    first = now = _dot(residual, direction)
+    for _ in range(4 * size):
+        if not now > 1e-30 * first:
+            break
+        for i in range(size):
+            image[i] = _dot(system[i], direction)
+        step, before, now = now / _dot(direction, image), now, 0.0
+        for i in range(size):
+            shares[i] += step * direction[i]
+            residual[i] -= step * image[i]
+            now += residual[i] * residual[i] / system[i, i]
+        for i in range(size):
+            direction[i] = residual[i] / system[i, i] + now / before * direction[i]
+
+
+@compiled
+def _couple(wins: Floats, shares: Floats) -> None:
+    size = shares.shape[1]
+    system, work = np.empty((size, size)), np.empty((4, size))
+    for row in range(len(wins)):
+        # Adding 1 to every entry changes nothing where sum(p) is fixed, and makes it regular.
+        for i in range(size):
+            system[i, i] = 1.0
+        pair = 0
+        for i in range(size):
+            for j in range(i + 1, size):
+                win = min(max(wins[row, pair], LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
+                system[i, j] = system[j, i] = 1 - win * (1 - win)
+                system[i, i] += (1 - win) * (1 - win)
+                system[j, j] += win * win
+                pair += 1
+        _solve_for_ones(system, work)
+        total = 0.0
+        for i in range(size):
+            total += max(work[0, i], 0.0)
+        for i in range(size):
+            shares[row, i] = max(work[0, i], 0.0) / total
 
 
 def couple_pairs(wins: Floats, is_trained: Array) -> Floats:
@@ -69,19 +164,13 @@ def couple_pairs(wins: Floats, is_trained: Array) -> Floats:
     probability that i beats j: method 2 of Wu, Lin and Weng (2004), "Probability Estimates for
     Multi-class Classification by Pairwise Coupling". A class that had no rows gets 0.
     """
-    first, second = np.triu_indices(len(is_trained), 1)
-    wins = wins[:, is_trained[first] & is_trained[second]]
-    wins = np.clip(wins, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-    size = int(is_trained.sum())
-    first, second = np.triu_indices(size, 1)
-    beats = np.zeros((len(wins), size, size))
-    beats[:, first, second], beats[:, second, first] = wins, 1 - wins
-    # Adding 1 to every entry changes nothing where sum(p) is fixed, and makes the matrix regular.
-    system = 1 - beats * beats.transpose(0, 2, 1)
-    system[:, np.arange(size), np.arange(size)] += np.square(beats).sum(axis=1)
-    shares = np.maximum(np.linalg.solve(system, np.ones(size)), 0)
+    if not is_trained.all():
+        first, second = np.triu_indices(len(is_trained), 1)
+        wins = wins[:, is_trained[first] & is_trained[second]]
+    shares = np.empty((len(wins), np.count_nonzero(is_trained)))
+    _couple(np.ascontiguousarray(wins), shares)
     probabilities = np.zeros((len(wins), len(is_trained)))
-    probabilities[:, is_trained] = shares / shares.sum(axis=1, keepdims=True)
+    probabilities[:, is_trained] = shares
     return probabilities
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.kernels.cached import LEAST_CACHED_NANOSECONDS, CachedGram, cache_bytes
+from widemargin.kernels.cached import LEAST_CACHED_NANOSECONDS, CachedGram, cache_bytes, kept
 from widemargin.kernels.jobs import Gram
 from widemargin.models.expansion import Expansion
 from widemargin.native.arrays import Floats, Indices
@@ -54,7 +54,7 @@ class Trainer:
             # Most of the work is done in the first precision that is asked for.
             if is_dear and not self._grams and self._n_used > svm_problems.SMALL_JOB_ROWS:
                 n_bytes = cache_bytes(self.settings.cache_size)
-                gram = CachedGram(gram, self._groups, n_bytes, self.run.n_jobs)
+                gram = kept(gram, self._groups, n_bytes, self.run.n_jobs)
             self._grams[dtype] = gram
         return self._grams[dtype]
 
