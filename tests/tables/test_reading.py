@@ -95,6 +95,7 @@ FORMS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2 of tabs": bz2.compress(as_csv(ROWS, delimiter="\t").encode()),
     "excel": _workbook(Data=ROWS),
+    "excel with stray spaces": _workbook(Data=[*ROWS, *[[]] * 2000, [*[""] * 300, " "]]),
     "excel with titles and a cover": _workbook(Cover=[["Read me"]], Data=[["Title"], [], *ROWS]),
 }
 
@@ -204,6 +205,13 @@ def test_a_merged_cell_stands_in_each_of_its_rows(read):
         sheet.write("B6", "south")
         sheet.write_column("C4", [1, 2, 3])
     assert read(file.getvalue()).rows() == [("north", 1), ("north", 2), ("south", 3)]
+
+
+@pytest.mark.parametrize("row", [1, 2, 30])
+def test_a_remark_beside_the_table_does_not_hide_its_header(read, row):
+    rows = [[*cells, "", "check this" * (at == row)] for at, cells in enumerate(ROWS)]
+    for content in (as_csv(rows), _workbook(Data=[["Title"], *rows])):
+        assert_frame_equal(read(content).select(HEADER), read(CLEAN))
 
 
 def test_libsvm_data(read):

@@ -111,7 +111,8 @@ def find_layout(
     filled = {place: size for place, row in enumerate(rows) if (size := sum(map(bool, row)))}
     lengths = Counter(len(rows[place]) for place in filled)
     n_cells = max(lengths, key=lambda length: length * lengths[length])
-    fullest = max(size for place, size in filled.items() if len(rows[place]) == n_cells)
+    sizes = sorted(size for place, size in filled.items() if len(rows[place]) == n_cells)
+    fullest = sizes[-1 - len(sizes) // 20]  # a few rows may have remarks beside them
     leading = list(filled)[: MOST_TITLE_LINES + 1]
     below = [at for at in leading if not rows[at][0].startswith("#")]
     if below and below[0] != leading[0] and _is_header(rows[below[0]], rows[below[0] + 1 :], False):

@@ -110,7 +110,7 @@ def text_pieces(source: Source, may_end_abruptly: bool = True) -> Generator[byte
         if sum(map(len, held)) > MOST_LINE_BYTES:
             raise ValueError(
                 f"{name_of(source)} has a line of over {MOST_LINE_BYTES >> 20} MB, which is the "
-                "limit. Check that it is a LIBSVM text file, with one row on each line."
+                "limit. Check that it is a text file, with one row on each line."
             )
     if last := b"".join(held):
         yield last + b"\n"

@@ -144,7 +144,7 @@ def _laid_out(
     rows = [row for row in head[start:] if len(row) == n_cells]
     header = head[start] if has_header else []
     width, is_sure = max(len(header), n_cells), expected.has_header or has_header or len(rows) > 20
-    while width > 1 and is_sure and not any(any(r[width - 1 :]) for r in [header, *rows]):
+    while width > 1 and is_sure and not any(any(r[width - 1 : width]) for r in [header, *rows]):
         width -= 1
     if len(header) < width and has_header:
         width = len(header)  # the rows that are longer are then named as faults
@@ -237,7 +237,7 @@ def open_source(
             f"{name} is not a table in UTF-8, UTF-16 or {options.encoding or 'Windows-1252'}. "
             "If it is text, name its code page with --encoding, or save it again as UTF-8."
         ) from None
-    except (pl.exceptions.PolarsError, csv.Error) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(f"{name} is damaged or cut short ({cause}). Write it again.") from None
     except ValueError as error:

@@ -69,9 +69,26 @@ def sheet_rows(
             if not name:
                 raise ValueError(f"There is no sheet {sheet!r}. Give --sheet one of {names}.")
         rows = _cells(book, name)
-    except CalamineError as error:
+    except (CalamineError, IndexError) as error:
         raise ValueError(
-            f"This is not a workbook that can be read ({error}). If it is a zip of tables, "
-            "unpack it; if it has a password, save it without."
+            f"This is not a workbook that can be read ({error}). If it is a zip of tables, unpack "
+            "it; if it has a password, save it without; if it has too many cells, delete those "
+            "far from the table, or save it as CSV."
         ) from None
-    return [[_as_text(cell) for cell in row] for row in rows]
+    return _trimmed(rows)
+
+
+def _trimmed(rows: list[list[Any]]) -> list[list[str]]:
+    """Return cells as text, without the margins that a stray space may stretch a sheet by."""
+    texts = []
+    for row in rows:
+        n_used = len(row) - row.count("")
+        end = n_used if "" not in row[:n_used] else len(row)
+        cells = [_as_text(cell) for cell in row[:end]]
+        while cells and not cells[-1]:
+            cells.pop()
+        texts.append(cells)
+    while texts and not texts[-1]:
+        texts.pop()
+    width = max(map(len, texts), default=0)
+    return [cells + [""] * (width - len(cells)) for cells in texts]
