@@ -22,3 +22,13 @@ def data_folder():
 def public_data(data_folder):
     """Load `X, y` by a benchmark's recipe, such as "magic04 std"."""
     return lambda recipe: data.load(recipe, data_folder)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Two worker processes on loopback."""
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 100}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        yield cluster

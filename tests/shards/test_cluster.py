@@ -10,13 +10,20 @@ import dask.array as da
 import joblib
 import numpy as np
 import pytest
-from distributed import get_task_stream
+from distributed import Client, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import widemargin as wm
 from widemargin.shards.cluster import ClusterError, connected
 from widemargin.shards.on_dask import DaskShards
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        client.wait_for_workers(2, timeout=120)
+        yield client
 
 
 def made_on_workers(n_rows=40_000):

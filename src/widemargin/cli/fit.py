@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from widemargin.cli import options
+from widemargin.cli import large, options
 from widemargin.cli.console import note, show, working
 from widemargin.cli.options import command_line
 from widemargin.native import clock
@@ -59,23 +59,27 @@ def _columns(name: str, purpose: str) -> Any:
 @click.option("--balanced", is_flag=True, help="Give each class the same total weight.")
 @click.option("--max-time", type=_positive, default=60, metavar="SECONDS", help="60 by default.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="0 by default.")
+@large.memory
+@large.scheduler
 @options.reading
 @options.as_json
 def fit(data: str, output: str, options: Any, as_json: bool, **given: Any) -> None:
     """Choose, tune and fit a model for a table.
 
-    DATA is CSV, TSV, Excel, Parquet, JSON Lines or LIBSVM data, or - for standard input.
+    DATA is CSV, TSV, Excel, Parquet, JSON Lines or LIBSVM data, or - for standard input;
+    or a folder or quoted pattern of parts.
     Whatever is not pinned by an option is chosen by cross-validation.
     """
     started = clock.now()
     from widemargin.formats.atomic import check_output
     from widemargin.solvers.driver import Run
     from widemargin.tables.loading import Roles, training_rows
+    from widemargin.tables.parts import files_of
     from widemargin.tables.schema import Overrides
     from widemargin.tuning.automatic import choose_model
     from widemargin.tuning.folds import Target
 
-    check_output(output, data)
+    check_output(output, *files_of(data))
     wishes, notes = wishes_from(given), list[str]()
 
     def noted(text: str) -> None:
@@ -84,14 +88,20 @@ def fit(data: str, output: str, options: Any, as_json: bool, **given: Any) -> No
 
     roles = Roles(given["target"], given["weights"], given["group"])
     overrides = Overrides(given["drop"], given["categorical"], given["text"], given["numeric"])
-    with working("Reading"):
-        rows = training_rows(data, options, roles, overrides, given["task"], noted)
+    reading = options, roles, overrides, given["task"]
     run = Run(None, given["max_time"], sys.stderr.isatty(), started)
-    target = Target(rows.values, rows.classes, rows.weights, rows.groups)
-    choice = choose_model(rows.inputs, target, wishes, run)
-    for caution in choice.model.fit.cautions:
+    with large.room_for(data, given["memory"], given["scheduler"]) as room:
+        if streamed := room and room.fitted(data, reading, wishes, run, noted):
+            model, rows = streamed
+        else:
+            with working("Reading"):
+                rows = training_rows(data, *reading, noted)
+            target = Target(rows.values, rows.classes, rows.weights, rows.groups)
+            with large.searching(room):
+                model = choose_model(rows.inputs, target, wishes, run).model
+    for caution in model.fit.cautions:
         noted(caution.message)
-    model = _with_origin(choice.model, rows, data, options, notes)
+    model = _with_origin(model, rows, data, options, notes, is_sample=bool(streamed))
     save_fitted(model, given, output)
     _show(model, output, as_json)
 
@@ -108,7 +118,12 @@ def wishes_from(given: dict[str, Any]) -> Any:
 
 
 def _with_origin(
-    model: "TableModel", rows: "Labelled", data: str, options: Any, notes: list[str]
+    model: "TableModel",
+    rows: "Labelled",
+    data: str,
+    options: Any,
+    notes: list[str],
+    is_sample: bool,
 ) -> "TableModel":
     import numpy as np
 
@@ -116,7 +131,7 @@ def _with_origin(
     from widemargin.tables.model import Origin
 
     used = rows.rows[rows.weights > 0]
-    skipped = np.setdiff1d(np.arange(1, used[-1]), used, assume_unique=True)
+    skipped = np.setdiff1d(np.arange(1, 1 if is_sample else used[-1]), used, assume_unique=True)
     name = "standard input" if data == "-" else Path(data).name
     origin = Origin(command_line(Path(data).name), name, skipped, options.encoding, notes)
     return replace(with_profile(model, rows.inputs), origin=origin)

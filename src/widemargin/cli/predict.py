@@ -3,11 +3,12 @@
 import contextlib
 import sys
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from widemargin.cli import options
+from widemargin.cli import large, options
 from widemargin.cli.console import note, show, working
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column. Repeatable.")
 @click.option("--target", metavar="COLUMN", help="A column to ignore, for a model of an array.")
+@large.memory
+@large.scheduler
 @options.reading
 @options.as_json
 def predict(
@@ -30,23 +33,30 @@ def predict(
     proba: bool,
     keep: tuple[str, ...],
     target: str | None,
+    memory: float | None,
+    scheduler: str | None,
     options: Any,
     as_json: bool,
 ) -> None:
     """Predict each row of a table.
 
-    Writes CSV with a `prediction` column, one row for each row of DATA, in order.
+    Writes CSV with a `prediction` column, one row for each row of DATA, in order. DATA may
+    also be a folder or quoted pattern of parts.
     """
     from widemargin.cli.opening import open_model
     from widemargin.formats.atomic import check_output
-    from widemargin.tables.loading import new_rows
-    from widemargin.tables.predictions import predictions
+    from widemargin.tables.parts import files_of
+    from widemargin.tables.predictions import predictions_of
 
     if output not in (None, "-"):
-        check_output(output, model_path, data)
-    model = open_model(model_path)
-    batches = new_rows(model, data, options, note, keep, target)
-    write_predictions(predictions(model, batches, proba, note), output, as_json)
+        check_output(output, model_path, *files_of(data))
+    frames_of = partial(predictions_of, open_model(model_path), options, keep, target, proba)
+    if scheduler is None and (memory is None or data == "-"):
+        write_predictions(frames_of(data, note), output, as_json)
+        return
+    with large.room_for(data, memory, scheduler) as room:
+        assert room is not None
+        write_predictions(room.predicted(data, options, frames_of, note), output, as_json)
 
 
 def write_predictions(frames: Iterable["pl.DataFrame"], output: str | None, as_json: bool) -> None:

@@ -5,6 +5,8 @@ source against one segment, which serves every subproblem that the segment is pa
 kept until the room runs out; the rest is computed each time.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +36,7 @@ from widemargin.rows.matrix import share
 
 # Writing an entry to fresh memory and reading it back costs about this.
 LEAST_CACHED_NANOSECONDS = 0.8
+_limits = [2e9]  # on an "auto" cache
 _MOST_SEGMENTS = 64
 # A pair of groups this small is solved nearly whole, so most of the matrix is needed.
 _SMALL_GROUP_ROWS = 200
@@ -230,6 +233,16 @@ def _assemble(
                 out[lacking[j]] = small[j]
 
 
+@contextmanager
+def limited_caches(n_bytes: float) -> Iterator[None]:
+    """Keep each of this process's "auto" caches within `n_bytes`."""
+    _limits.append(n_bytes)
+    try:
+        yield
+    finally:
+        _limits.remove(n_bytes)
+
+
 def cache_bytes(cache_size: float | str) -> float:
     """Resolve `cache_size`: "auto" is a quarter of the available memory, up to 2,000 MB."""
     available = psutil.virtual_memory().available
@@ -239,7 +252,7 @@ def cache_bytes(cache_size: float | str) -> float:
             available = min(available, int(limit) - psutil.Process().memory_info().rss)
     if isinstance(cache_size, str):
         # A power of two, so that the same machine gives the same model, bit for bit, each time.
-        return min(2e9, 2 ** (available // 8).bit_length())
+        return min(*_limits, 2 ** (available // 8).bit_length())
     return min(1e6 * cache_size, 0.8 * available)
 
 

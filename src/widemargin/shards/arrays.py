@@ -42,4 +42,5 @@ def shards_of(X: Any, y: Any, weights: Any, kind: Kind, n_jobs: int | None) -> S
     starts = range(0, len(X), max(1, _PIECE_BYTES // (8 * X.shape[1])))
     size = math.ceil(len(starts) / _MOST_SHARDS)
     groups = enumerate(starts[first : first + size] for first in range(0, len(starts), size))
-    return Shards([partial(_pieces, number, kind, own, *arrays) for number, own in groups], n_jobs)
+    loaders = [partial(_pieces, number, kind, own, *arrays) for number, own in groups]
+    return Shards.of(loaders, False, n_jobs)

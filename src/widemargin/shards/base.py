@@ -107,12 +107,22 @@ class _Listed:
 
 @dataclass(frozen=True)
 class Shards:
-    """Shards that this process loads, a thread to each, whenever they are asked a question."""
+    """Shards that this process works on, a thread to each."""
 
-    sources: Sequence[Any]  # here, a `Loader` for each shard
+    sources: Sequence[Any]  # here, each is a `Shard`
     n_jobs: int | None = None
     steps: tuple[Any, ...] = ()
     is_held: bool = False
+
+    @classmethod
+    def of(cls, loaders: Sequence[Any], is_held: bool, n_jobs: int | None) -> Self:
+        sources = list(map(Shard, loaders))
+
+        def hold(number: int) -> None:
+            sources[number] = HeldShard(loaders[number])
+
+        run_tasks(hold, len(loaders) * is_held, thread_count(n_jobs))
+        return cls(sources, n_jobs, (), is_held)
 
     @property
     def call_nanoseconds(self) -> float:
@@ -143,8 +153,8 @@ class Shards:
         def ask(number: int) -> None:
             nonlocal total, turn
             try:
-                shard, own = Shard(self.sources[number]), replace(question, ask=unless_abandoned)
-                early[number] = own.put_to(shard, *self.steps)
+                own = replace(question, ask=unless_abandoned)
+                early[number] = own.put_to(self.sources[number], *self.steps)
             except BaseException:  # an error or Ctrl-C does not wait for the others' whole shards
                 if is_abandoned.is_set():
                     return

@@ -53,6 +53,11 @@ def memory_of(client: Any) -> float:
     return sum(worker["memory_limit"] or math.inf for worker in workers.values())
 
 
+def room_on(client: Any) -> float:
+    """Return how many bytes of data the workers may hold, and still have room to work."""
+    return memory_of(client) / 2
+
+
 def _compare(place: str, name: str, here: Any, there: Any) -> None:
     n_parts = _VERSION_PARTS[name]
     if str(here).split(".")[:n_parts] != str(there).split(".")[:n_parts]:

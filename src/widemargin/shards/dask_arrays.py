@@ -19,9 +19,6 @@ from widemargin.shards.chunks import Kind, check_length, piece_of, plain_chunk
 from widemargin.shards.on_dask import DaskShards, node
 from widemargin.shards.rows import Piece
 
-# Chunks are held while they take no more than this share of the workers' memory.
-_HELD_SHARE = 0.5
-
 
 def whole_rows(X: Any) -> Any:
     """Return a Dask collection whose chunks each have all the columns."""
@@ -96,7 +93,7 @@ def dask_shards(
     """Without a cluster, the chunks are held only if they take at most `room` bytes."""
     if (client := cluster.current_client()) is not None:
         cluster.check_versions(client)
-        room = _HELD_SHARE * cluster.memory_of(client)
+        room = cluster.room_on(client)
     chunks = chunks_of(X)
     columns = _aligned(y, "y", X, chunks), _aligned(weights, "sample_weight", X, chunks)
     load, parts = dask.delayed(_loader, pure=False), zip(chunks, *columns, strict=True)

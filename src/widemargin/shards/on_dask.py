@@ -1,6 +1,7 @@
 """Shards as Dask tasks. What a lost worker held, the scheduler makes again from their lineage."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -44,7 +45,7 @@ class DaskShards(Shards):
     """Each source is a task that gives a `Shard`."""
 
     @classmethod
-    def of(cls, loaders: Sequence[Delayed], is_held: bool, n_jobs: int | None) -> Self:
+    def of(cls, loaders: Sequence[Any], is_held: bool, n_jobs: int | None) -> Self:
         sources = list(map(delayed(_Held if is_held else Shard, pure=False), loaders))
         if is_held:
             with dask.config.set(_LARGE_GRAPHS):
@@ -71,3 +72,16 @@ class DaskShards(Shards):
             tasks = [delayed(_finished, pure=False)(node(Step(finish)), tasks[0])]
         with dask.config.set(_LARGE_GRAPHS):
             return tasks[0].compute(optimize_graph=False)
+
+
+def in_order(client: Any, function: Function, items: Iterable[Any]) -> Iterator[Any]:
+    """Yield `function(item)` for each item, with the workers a little ahead of the reader."""
+    with dask.config.set(_LARGE_GRAPHS):
+        shared = client.compute(node(Step(function)))
+    waiting, n_ahead = deque[Any](), 2 * sum(client.nthreads().values())
+    for item in items:
+        waiting.append(client.submit(_finished, shared, item, pure=False))
+        if len(waiting) > n_ahead:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()

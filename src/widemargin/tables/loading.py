@@ -14,6 +14,7 @@ from widemargin.tables.conventions import Habits, counted
 from widemargin.tables.inputs import Inputs
 from widemargin.tables.kinds import Frame
 from widemargin.tables.model import TableModel
+from widemargin.tables.parts import Parts, open_table
 from widemargin.tables.schema import (
     Kind,
     Overrides,
@@ -27,7 +28,6 @@ from widemargin.tables.source import (
     LibsvmSource,
     ReadOptions,
     TableSource,
-    open_source,
 )
 from widemargin.tables.targets import Task, Truth
 
@@ -46,6 +46,9 @@ class Roles:
 
     def given(self) -> dict[Any, str]:
         return {role: name for role, name in vars(self).items() if name is not None}
+
+    def expected(self) -> Expected:
+        return Expected([name for name in self.given().values() if not name.isdecimal()])
 
     def found_in(self, names: Sequence[str]) -> dict[Any, str]:
         found = {role: find_column(x, names, f"--{role}") for role, x in self.given().items()}
@@ -126,21 +129,27 @@ def training_rows(
     task: Task | None,
     note: Note,
 ) -> Labelled:
-    names = [name for name in roles.given().values() if not name.isdecimal()]
-    with open_source(path, options, Expected(names), note) as source:
+    with open_table(path, options, roles.expected(), note) as source:
         if isinstance(source, LibsvmSource):
             rows, frame = _libsvm_rows(source, roles)
             truth = targets.training_truth(frame.cells["label"], Habits(), task, frame.rows)
             inputs = Inputs.of(rows.matrix(), **vars(overrides))
             inputs = replace(inputs, schema=replace(inputs.schema, first_index=rows.first_index))
             return _labelled(inputs, frame, truth, {"target": "label"}, Habits())
-        found = roles.found_in(source.names)
-        if "target" not in found:
-            found["target"] = _default_target(source, note)
-        forced = forced_kinds(overrides, source.names)
-        as_text = [name for name, kind in forced.items() if kind in ("category", "text")]
-        frame = _whole(source, [*as_text, *found.values()])
-        return table_rows(frame, source.habits, found, forced, task, note)
+        found, forced, as_text = roles_and_kinds(source, roles, overrides, note)
+        return table_rows(_whole(source, as_text), source.habits, found, forced, task, note)
+
+
+def roles_and_kinds(
+    source: TableSource, roles: Roles, overrides: Overrides, note: Note
+) -> tuple[dict[Any, str], dict[str, Kind], list[str]]:
+    """Return the column of each role, the kinds that are forced, and what to read as text."""
+    found = roles.found_in(source.names)
+    if "target" not in found:
+        found["target"] = _default_target(source, note)
+    forced = forced_kinds(overrides, source.names)
+    as_text = [name for name, kind in forced.items() if kind in ("category", "text")]
+    return found, forced, [*as_text, *found.values()]
 
 
 def _default_target(source: TableSource, note: Note) -> str:
@@ -188,7 +197,7 @@ def _opened(
     expected = Expected([x.name for x in schema.columns if schema.has_names], schema.has_names)
     encoding = options.encoding or (model.origin.encoding if model.origin else None)
     options = replace(options, encoding=encoding, missing=schema.habits.missing + options.missing)
-    return open_source(path, options, expected, note)
+    return open_table(path, options, expected, note)
 
 
 def _as_text(schema: Schema, source: TableSource, names: list[str], note: Note) -> list[str]:
@@ -293,5 +302,7 @@ def new_rows(
         frame = None
         for frame in source.batches([*_as_text(schema, source, names, note), *kept]):
             yield Batch(_inputs(schema, source, frame, aside), frame.cells.select(kept))
-        if frame is None:
+        if frame is None and not (
+            isinstance(path, Parts) and path.names
+        ):  # one of many may be empty
             raise ValueError(_NO_ROWS)

@@ -1,16 +1,17 @@
 """Predictions as a table, and that table as text."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from typing import BinaryIO
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
 
 from widemargin.tables.encoder import Levels
 from widemargin.tables.kinds import as_text
-from widemargin.tables.loading import Batch
+from widemargin.tables.loading import Batch, new_rows
 from widemargin.tables.model import TableModel
+from widemargin.tables.source import ReadOptions
 
 _FEATURES_AT_ONCE = 2**21
 # A spreadsheet takes these for formulas; but a number, or a sign on its own, is harmless.
@@ -61,6 +62,19 @@ def predictions(
             yield pl.DataFrame([*kept.slice(first, step), *columns])
     if counts := [f"{name!r} in {count:,}" for name, count in unseen.most_common(10) if count]:
         note(f"Rows with a category that was rare or absent in training: {', '.join(counts)}.")
+
+
+def predictions_of(
+    model: TableModel,
+    options: ReadOptions,
+    keep: Sequence[str],
+    target: str | None,
+    wants_probabilities: bool,
+    data: Any,
+    note: Callable[[str], None],
+) -> Iterator[pl.DataFrame]:
+    batches = new_rows(model, data, options, note, keep, target)
+    return predictions(model, batches, wants_probabilities, note)
 
 
 def _inert(column: pl.Series) -> pl.Series:

@@ -10,7 +10,8 @@ import polars as pl
 from widemargin.native.arrays import Floats
 from widemargin.tables.conventions import Habits, numbered
 from widemargin.tables.kinds import find_quantities
-from widemargin.tables.source import DECIMAL_MARKS, Expected, LibsvmSource, ReadOptions, open_source
+from widemargin.tables.parts import open_table
+from widemargin.tables.source import DECIMAL_MARKS, Expected, LibsvmSource, ReadOptions
 
 DATE_ORDERS = ("day-first", "month-first")
 _MOST_DENSE_CELLS = 2**28
@@ -39,7 +40,7 @@ def read_table(
     markers = (missing,) if isinstance(missing, str) else tuple(missing)
     notes: list[str] = []
     options = ReadOptions(sheet, header, delimiter, encoding, decimal, dates, markers)
-    with open_source(path, options, Expected(), notes.append) as source:
+    with open_table(path, options, Expected(), notes.append) as source:
         if isinstance(source, LibsvmSource):
             return _dense(source)
         table = _typed(source.whole().cells, source.habits, source.is_sheet)

@@ -16,8 +16,11 @@ def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
     return frame
 
 
-def parquet_frames(stream: BinaryIO) -> Iterator[pl.DataFrame]:
+def parquet_frames(stream: BinaryIO, rows: range | None) -> Iterator[pl.DataFrame]:
     scan = pl.scan_parquet(stream)
+    if rows is not None:
+        yield _flattened(scan.slice(rows.start, len(rows)).collect())
+        return
     n_rows = scan.select(pl.len()).collect().item()
     step = max(1000, _BATCH_CELLS // max(1, len(scan.collect_schema())))
     for first in range(0, max(1, n_rows), step):

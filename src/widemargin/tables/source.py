@@ -40,6 +40,7 @@ class ReadOptions:
     decimal: str | None = None
     dates: str | None = None
     missing: tuple[str, ...] = ()
+    rows: range | None = None  # of a Parquet file, the only ones to read
 
     def habits(self, delimiter: str = "") -> Habits:
         markers = (*conventions.MISSING, *(text.strip().lower() for text in self.missing))
@@ -197,7 +198,7 @@ def _recognised(
     if options.sheet is not None:
         raise ValueError("It is not a workbook, so it has no sheets. Leave out --sheet.")
     if magic == b"PAR1":
-        return _typed(parquet_frames(stream), options, note)
+        return _typed(parquet_frames(stream, options.rows), options, note)
     pieces = text_pieces(stream)
     first = next(pieces, b"")
     if options.delimiter is None and looks_like_libsvm(first[: 2**16]):

@@ -131,14 +131,16 @@ def held_out_truth(
     return Truth(places[codes[is_known]], classes, is_known)
 
 
-def weights_in(cells: pl.Series, habits: Habits, rows: Indices) -> Floats:
+def weights_in(
+    cells: pl.Series, habits: Habits, rows: Indices, may_be_zeros: bool = False
+) -> Floats:
     weights = amounts(cells, habits, rows)
     if not (weights >= 0).all():
         raise ValueError(
             f"In row {rows[(weights >= 0).argmin()]}, the weight {cells.name!r} is missing or "
             "negative. Give a number from 0 up; 0 leaves the row out."
         )
-    if not weights.any():
+    if not (weights.any() or may_be_zeros):
         raise ValueError(f"Every weight in {cells.name!r} is 0. Give some rows a weight.")
     return weights
 

@@ -40,6 +40,9 @@ _MOST_TRAINING_SCORES = 5000
 class Choice:
     model: TableModel
     held_out: Predicted  # the predictions behind the record's score
+    candidate: Candidate
+    settings: Any  # of the candidate's trainer
+    plain: Any  # its fit, before any calibration
 
 
 @dataclass(frozen=True)
@@ -205,8 +208,13 @@ def _check_classes(target: Target) -> None:
         )
 
 
-def choose_model(inputs: Inputs, target: Target, wishes: Wishes, run: Run) -> Choice:
-    """Everything that is learnt, the features included, is learnt inside each fold."""
+def choose_model(
+    inputs: Inputs, target: Target, wishes: Wishes, run: Run, is_sample: bool = False
+) -> Choice:
+    """Everything that is learnt, the features included, is learnt inside each fold.
+
+    For a sample of a larger table, only models that can be fitted to shards are tried.
+    """
     used = np.flatnonzero(target.weights > 0)
     if len(used) < inputs.n_rows:
         inputs, target = inputs.take(used), target.take(used)
@@ -215,7 +223,7 @@ def choose_model(inputs: Inputs, target: Target, wishes: Wishes, run: Run) -> Ch
     chooser, seconds = _Chooser(inputs, target, wishes, run), run.max_time or _UNLIMITED_SECONDS
     metric = chooser.metric
     encoder, X = chooser.encode(inputs, target.weights)
-    candidates, rule = shortlist(X, target, wishes, seconds)
+    candidates, rule = shortlist(X, target, wishes, seconds, is_sample)
     plan = make_plan(X, target, candidates, seconds, wishes.seed)
 
     folds = chooser.folds(plan.rows, plan.splits)
@@ -254,4 +262,7 @@ def choose_model(inputs: Inputs, target: Target, wishes: Wishes, run: Run) -> Ch
     )
     warnings = leaks(inputs, target.values, is_quantity=target.classes is None)
     model = TableModel(encoder, target.classes, fit, record, warnings=warnings)
-    return Choice(model, replace(held_out, rows=used[held_out.rows]))
+    settings = best.candidate.settings_at(best.trial.C, best.trial.gamma)
+    return Choice(
+        model, replace(held_out, rows=used[held_out.rows]), best.candidate, settings, plain
+    )

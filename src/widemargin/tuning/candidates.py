@@ -36,6 +36,9 @@ class Candidate(Protocol):
     def parameters(self, C: float, gamma: float) -> dict[str, Any]:
         """Return a point of the search as the model's own estimator would be given it."""
 
+    def settings_at(self, C: float, gamma: float) -> Any:
+        """Return a point of the search as the model's trainer is given it."""
+
     def train(self, X: Matrix, target: Target, C: float, gamma: float, run: Run) -> Any: ...
 
     def calibrated(self, fit: Any, calibration: Calibration) -> Any: ...

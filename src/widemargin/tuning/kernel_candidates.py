@@ -82,8 +82,11 @@ class Svm:
         rest = {name: getattr(self.settings, name) for name in names}
         return {"kernel": self.settings.kernel} | found | rest
 
+    def settings_at(self, C: float, gamma: float) -> SvmSettings:
+        return at_gamma(replace(self.settings, C=C), gamma)
+
     def train(self, X: Matrix, target: Target, C: float, gamma: float, run: Run) -> svm.SvmFit:
-        settings = at_gamma(replace(self.settings, C=C), gamma)
+        settings = self.settings_at(C, gamma)
         if target.classes is None:
             return svm.train_function(X, target.values, target.weights, settings, run)
         return svm.train_classifier(X, target.values, target.classes, target.weights, settings, run)
@@ -123,7 +126,7 @@ class Landmarks:
         return cls(exact, min(int(count), n_rows), loss, nanoseconds)
 
     @property
-    def _smaller(self) -> "Landmarks":
+    def smaller(self) -> "Landmarks":
         return replace(self, n_landmarks=min(self.n_landmarks, _SEARCHED_LANDMARKS))
 
     def fit_seconds(self, n_rows: float) -> float:
@@ -131,7 +134,7 @@ class Landmarks:
         return 1e-9 * count * self.nanoseconds * (n_rows + 2 * count)
 
     def search_seconds(self, n_rows: float) -> float:
-        return self.exact.n_points * self._smaller.fit_seconds(n_rows)
+        return self.exact.n_points * self.smaller.fit_seconds(n_rows)
 
     def _settings(self, gamma: float) -> LandmarkSettings:
         given = vars(at_gamma(self.exact.settings, gamma))
@@ -144,7 +147,7 @@ class Landmarks:
         )
 
     def space(self, folds: Sequence[Fold], target: Target) -> Space:
-        path_at, exact = partial(self._smaller.path, folds, target), self.exact
+        path_at, exact = partial(self.smaller.path, folds, target), self.exact
         return exact.grids.space(path_at, folds[0].X, target.weights, exact.settings, unit=1.0)
 
     def path(self, folds: Sequence[Fold], target: Target, gamma: float, run: Run) -> Path:
@@ -155,6 +158,9 @@ class Landmarks:
         found = self.exact.parameters(C, gamma)
         found.pop("epsilon", None)
         return found | {"loss": self.loss, "n_landmarks": self.n_landmarks}
+
+    def settings_at(self, C: float, gamma: float) -> LandmarkSettings:
+        return replace(self._settings(gamma), C=C)
 
     def train(self, X: Matrix, target: Target, C: float, gamma: float, run: Run) -> LandmarkFit:
         return _landmark_fitter(self._settings(gamma), X, target, run)(C, None)

@@ -24,6 +24,11 @@ from widemargin.tuning.wishes import Wishes
 _L1_RATIOS = {"lasso": 1.0, "elastic-net": 0.5}
 
 
+def _at(settings: LinearSettings, C: float) -> LinearSettings:
+    """The search always climbs towards a weaker penalty, so for it alpha is 1 / C."""
+    return replace(settings, strength=C if settings.convention == "C" else 1 / C)
+
+
 def _fitter(settings: LinearSettings, X: Matrix, target: Target, run: Run) -> Fitter:
     if target.classes is None:
         targets = value_targets(target.values[:, None], target.weights, settings)
@@ -32,8 +37,7 @@ def _fitter(settings: LinearSettings, X: Matrix, target: Target, run: Run) -> Fi
     trainer = LinearTrainer(X, targets, settings, run)
 
     def fit(C: float, start: LinearFit | None) -> LinearFit:
-        # The search always climbs towards a weaker penalty, so for it alpha is 1 / C.
-        trainer.settings = replace(settings, strength=C if settings.convention == "C" else 1 / C)
+        trainer.settings = _at(settings, C)
         return trainer.fit(start.model if start else None)
 
     return fit
@@ -113,6 +117,9 @@ class Linear:
         found |= {"l1_ratio": settings.l1_ratio} if self.name == "elastic-net" else {}
         found |= {"epsilon": settings.epsilon} if settings.epsilon else {}
         return found | ({"degree": degree} if degree > 1 else {})
+
+    def settings_at(self, C: float, gamma: float) -> LinearSettings:
+        return _at(self.settings, C)
 
     @np.errstate(all="ignore")
     def train(self, X: Matrix, target: Target, C: float, gamma: float, run: Run) -> LinearFit:

@@ -56,24 +56,31 @@ class Plan:
     method: str
 
 
-def _candidate(X: Matrix, target: Target, wishes: Wishes, seconds: float, name: str) -> Candidate:
+def _candidate(
+    X: Matrix, target: Target, wishes: Wishes, seconds: float, is_sample: bool, name: str
+) -> Candidate:
     if name not in ("svm", "landmarks"):
         return Linear.of(name, X, target, wishes)
     exact = Svm.of(X, target, wishes)
-    return exact if name == "svm" else Landmarks.instead_of(exact, target, seconds)
+    if name == "svm":
+        return exact
+    landmarks = Landmarks.instead_of(exact, target, seconds)
+    return landmarks.smaller if is_sample else landmarks
 
 
 def shortlist(
-    X: Matrix, target: Target, wishes: Wishes, seconds: float
+    X: Matrix, target: Target, wishes: Wishes, seconds: float, is_sample: bool
 ) -> tuple[list[Candidate], str]:
     """Return the models to try, with the classic rule's favourite first, and the rule's words."""
     (n_rows, n_features), allowed = X.shape, wishes.models_for(target)
     shape = f"{n_rows:,} rows of {n_features:,} features"
     linear = ["ridge", "lasso"] if target.classes is None else ["logistic"]
-    of_kind = partial(_candidate, X, target, wishes, _LAST_FIT_SHARE * seconds)
+    of_kind = partial(_candidate, X, target, wishes, _LAST_FIT_SHARE * seconds, is_sample)
+    if is_sample:
+        shape, allowed = f"more than {shape}", [name for name in allowed if name != "svm"]
     if len(allowed) == 1:
         return [of_kind(allowed[0])], ""
-    is_exact = of_kind("svm").fit_seconds(n_rows) <= _LAST_FIT_SHARE * seconds
+    is_exact = not is_sample and of_kind("svm").fit_seconds(n_rows) <= _LAST_FIT_SHARE * seconds
     if n_features >= n_rows / 2:
         names = [*linear, "elastic-net" if target.classes is None else "linear-svm"]
         names += ["svm"] * is_exact
