@@ -46,6 +46,11 @@ def test_other_columns_can_be_chosen(send):
     assert send("/api/table?label=", CLEAN)[1]["names"] == ["A"]
 
 
+def test_a_first_column_of_names_is_the_likeliest_class(send):
+    _, board = send("/api/table", "kind,x,y,sex,year\ncat,1,2,f,2020\ndog,2,1,m,2021\n")
+    assert board["chosen"] == {"x": "x", "y": "y", "label": "kind"}
+
+
 def test_many_rows_and_classes_are_cut_down_and_that_is_said(send):
     lines = [f"{row},{row % 7},{'aabbccdde'[row % 9]}" for row in range(9000)]
     _, board = send("/api/table", "\n".join(["x,y,kind", *lines]))

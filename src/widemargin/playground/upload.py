@@ -41,8 +41,10 @@ def _classes(column: pl.Series, notes: list[str]) -> tuple[Indices, list[str]]:
 
 
 def _likely_label(table: pl.DataFrame) -> str:
-    """Return the last column of few classes or, if there is a third column, the last of all."""
-    for name in reversed(table.columns):
+    """Return a column of few classes, preferring text and the table's ends; or a third column."""
+    ends = table.columns[0], table.columns[-1]
+    ranks = {x.name: (x.name not in ends, x.dtype.is_numeric()) for x in table.get_columns()[::-1]}
+    for name in sorted(ranks, key=ranks.__getitem__):
         if table[name].head(1000).n_unique() > 4 * N_CLASSES:
             continue
         if 2 <= len(set(coded(table[name], MISSING).labels) - {""}) <= N_CLASSES:

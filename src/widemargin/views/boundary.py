@@ -22,18 +22,18 @@ class Reading:
 
     Attributes:
         labels: The predicted classes' numbers.
-        lead: How far the winning class is ahead. It falls to 0 at a boundary.
+        leads: For each class, how far it is ahead of its best rival. It is 0 at its boundary.
         clearance: For each class, the narrowest margin that the row would have as one of that
             class. It is 1 on the margin, or where the class's probability is `SURE`.
     """
 
     labels: Indices
-    lead: Floats
+    leads: Floats
     clearance: Floats
 
     def region(self, label: int) -> Floats:
         """Return heights that are positive just where `label` is predicted."""
-        return np.where(self.labels == label, 1, -1) * np.maximum(self.lead, 1e-12)
+        return np.where(self.labels == label, 1, -1) * np.maximum(abs(self.leads[:, label]), 1e-12)
 
     def own_clearance(self, labels: Indices) -> Floats:
         return self.clearance[np.arange(len(labels)), labels]
@@ -43,9 +43,12 @@ class Reading:
         return self.own_clearance(labels) < 1 - _ON_THE_MARGIN
 
 
-def _lead(scores: Floats) -> Floats:
-    ranked = np.sort(scores, axis=1)
-    return ranked[:, -1] - ranked[:, -2]
+def _best_rivals(scores: Floats) -> Floats:
+    """Return, for each class, the highest score of the others."""
+    first = second = np.full(len(scores), -np.inf)
+    for column in scores.T:
+        first, second = np.maximum(first, column), np.maximum(second, np.minimum(first, column))
+    return np.where(scores == first[:, None], second[:, None], first[:, None])
 
 
 def _against_each(scores: Floats, n_classes: int) -> Floats:
@@ -55,12 +58,6 @@ def _against_each(scores: Floats, n_classes: int) -> Floats:
         np.minimum(worst[first], pair, out=worst[first])
         np.minimum(worst[second], -pair, out=worst[second])
     return worst.T
-
-
-def _against_all(scores: Floats) -> Floats:
-    """Return each class's worst one-vs-all margin: its own score, or minus a rival's."""
-    rivals = [np.delete(scores, label, axis=1).max(axis=1) for label in range(scores.shape[1])]
-    return np.minimum(scores, -np.column_stack(rivals))
 
 
 class Lens:
@@ -109,15 +106,17 @@ class Lens:
         labels = self.numbers(self.classifier.predict(X))
         if self.edge == "probability":
             shares = np.clip(self.classifier.predict_proba(X), 1e-100, 1 - 1e-15)
-            log_odds = np.log(shares / (1 - shares))
-            return Reading(labels, _lead(np.log(shares)), log_odds / math.log(SURE / (1 - SURE)))
+            logs = np.log(shares)
+            clearance = (logs - np.log1p(-shares)) / math.log(SURE / (1 - SURE))
+            return Reading(labels, logs - _best_rivals(logs), clearance)
         scores = self._scorer.decision_function(X)
-        if scores.ndim == 1:
-            return Reading(labels, np.abs(scores), np.column_stack([-scores, scores]))
-        if self._is_pairwise:
-            clearance = _against_each(scores, len(self.classes))
-            return Reading(labels, np.abs(clearance.max(axis=1)), clearance)
-        return Reading(labels, _lead(scores), _against_all(scores))
+        if scores.ndim == 1 or self._is_pairwise:
+            pairs = -scores[:, None] if scores.ndim == 1 else scores
+            clearance = _against_each(pairs, len(self.classes))
+            return Reading(labels, clearance, clearance)
+        # Against all the others, a class's narrowest margin is its own score or minus a rival's.
+        rivals = _best_rivals(scores)
+        return Reading(labels, scores - rivals, np.minimum(scores, -rivals))
 
     def support(self, reading: Reading, labels: Indices) -> Array:
         """Return whether each training row holds up the boundary."""

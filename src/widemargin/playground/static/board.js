@@ -1,7 +1,7 @@
 // Draws the board: the points, and the server's latest answer around them.
 
 import { setup, state } from "./state.js";
-import { MARKERS, byId, circle, cross, element, hexagon, line, path, rounded, star, text } from "./svg.js";
+import { MARKERS, byId, circle, cross, element, fill, hexagon, line, path, rounded, star, text } from "./svg.js";
 
 const board = byId("board");
 let side = 1;
@@ -37,7 +37,7 @@ function axes() {
 export function drawData() {
   side = board.clientWidth;
   radius = Math.min(4.6, Math.max(2.7, side / Math.sqrt(state.data.points.length + 200) / 6.5));
-  byId("axes").replaceChildren(...axes());
+  fill(byId("axes"), axes());
   if (state.mode === "lasso") {
     byId("points").replaceChildren(path("truth", marks(star, [state.truth], 10)));
     return;
@@ -48,7 +48,7 @@ export function drawData() {
       return path(`${isHeldOut ? "held-out" : "point"} c${label}`, marks(shape, own, radius * (isHeldOut ? 0.72 : 1)));
     }),
   );
-  byId("points").replaceChildren(...layers);
+  fill(byId("points"), layers);
 }
 
 export function drawCursor(place, isHolding) {
@@ -128,12 +128,12 @@ function lasso(answer) {
 
 export function drawAnswer(answer) {
   const { under, over, legend } = (state.mode === "lasso" ? lasso : classes)(answer);
-  byId("under").replaceChildren(...under);
-  byId("over").replaceChildren(...over);
+  fill(byId("under"), under);
+  fill(byId("over"), over);
   const entries = legend.filter(Boolean).map(([style, d, name]) => {
     const entry = document.createElement("li");
     entry.append(element("svg", { "aria-hidden": true }, path(style, d)), name);
     return entry;
   });
-  byId("legend").replaceChildren(...entries);
+  fill(byId("legend"), entries);
 }

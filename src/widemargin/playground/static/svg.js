@@ -9,6 +9,12 @@ export function element(name, attributes, ...children) {
   return made;
 }
 
+// Leaves alone what has not changed, which saves the browser from painting it again.
+export function fill(parent, children) {
+  const isSame = parent.children.length === children.length && children.every((child, i) => child.isEqualNode(parent.children[i]));
+  if (!isSame) parent.replaceChildren(...children);
+}
+
 export const path = (style, d, more = {}) => element("path", { class: style, d, ...more });
 export const text = (x, y, anchor, words, more = {}) =>
   element("text", { x, y, "text-anchor": anchor, ...more }, words);
