@@ -22,6 +22,14 @@ def note(text: str) -> None:
     click.echo(f"Note: {_printable(text)}", err=True)
 
 
+class Notes(list[str]):
+    """The notes that have been printed, for a model or a report to keep."""
+
+    def say(self, text: str) -> None:
+        self.append(text)
+        note(text)
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from widemargin.cli import options
-from widemargin.cli.console import aligned, note, show, working
+from widemargin.cli import options, reporting
+from widemargin.cli.console import Notes, aligned, show, working
 
 _MOST_CLASSES_SHOWN = 30
 
@@ -15,20 +15,30 @@ _MOST_CLASSES_SHOWN = 30
 @click.argument("data")
 @click.option("--target", metavar="COLUMN", help="The true values, if not named as in training.")
 @click.option("--weights", metavar="COLUMN", help="How many times each row counts.")
+@reporting.option
 @options.reading
 @options.as_json
 def evaluate(
-    model_path: str, data: str, target: str | None, weights: str | None, options: Any, as_json: bool
+    model_path: str,
+    data: str,
+    target: str | None,
+    weights: str | None,
+    report: str | None,
+    options: Any,
+    as_json: bool,
 ) -> None:
     """Score a model on a table that has the true values."""
     from widemargin.cli.opening import open_model
     from widemargin.tables.loading import Roles, testing_rows
     from widemargin.tuning.evaluation import evaluation_of
 
-    model = open_model(model_path)
+    reporting.check(report, model_path, data)
+    model, notes = open_model(model_path), Notes()
     with working("Evaluating"):
-        rows = testing_rows(model, data, options, Roles(target, weights), note)
+        rows = testing_rows(model, data, options, Roles(target, weights), notes.say)
         evaluation = evaluation_of(model, rows)
+        if report:
+            reporting.of_evaluation(report, model, rows, evaluation, data, notes)
     result = {"rows": rows.inputs.n_rows, "target": rows.target, **evaluation.measures()}
     show(result, _sections(result), as_json)
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from widemargin.cli import large, options
-from widemargin.cli.console import note, show, working
+from widemargin.cli import large, options, reporting
+from widemargin.cli.console import Notes, show, working
 from widemargin.cli.options import command_line
 from widemargin.native import clock
 
@@ -61,9 +61,12 @@ def _columns(name: str, purpose: str) -> Any:
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="0 by default.")
 @large.memory
 @large.scheduler
+@reporting.option
 @options.reading
 @options.as_json
-def fit(data: str, output: str, options: Any, as_json: bool, **given: Any) -> None:
+def fit(
+    data: str, output: str, report: str | None, options: Any, as_json: bool, **given: Any
+) -> None:
     """Choose, tune and fit a model for a table.
 
     DATA is CSV, TSV, Excel, Parquet, JSON Lines or LIBSVM data, or - for standard input;
@@ -80,29 +83,27 @@ def fit(data: str, output: str, options: Any, as_json: bool, **given: Any) -> No
     from widemargin.tuning.folds import Target
 
     check_output(output, *files_of(data))
-    wishes, notes = wishes_from(given), list[str]()
-
-    def noted(text: str) -> None:
-        notes.append(text)
-        note(text)
-
+    reporting.check(report, output, data)
+    wishes, notes = wishes_from(given), Notes()
     roles = Roles(given["target"], given["weights"], given["group"])
     overrides = Overrides(given["drop"], given["categorical"], given["text"], given["numeric"])
     reading = options, roles, overrides, given["task"]
     run = Run(None, given["max_time"], sys.stderr.isatty(), started)
     with large.room_for(data, given["memory"], given["scheduler"]) as room:
-        if streamed := room and room.fitted(data, reading, wishes, run, noted):
-            model, rows = streamed
+        if streamed := room and room.fitted(data, reading, wishes, run, notes.say):
+            choice, rows = streamed
         else:
             with working("Reading"):
-                rows = training_rows(data, *reading, noted)
+                rows = training_rows(data, *reading, notes.say)
             target = Target(rows.values, rows.classes, rows.weights, rows.groups)
             with large.searching(room):
-                model = choose_model(rows.inputs, target, wishes, run).model
-    for caution in model.fit.cautions:
-        noted(caution.message)
-    model = _with_origin(model, rows, data, options, notes, is_sample=bool(streamed))
+                choice = choose_model(rows.inputs, target, wishes, run)
+    for caution in choice.model.fit.cautions:
+        notes.say(caution.message)
+    model = _with_origin(choice.model, rows, data, options, [*notes], is_sample=bool(streamed))
     save_fitted(model, given, output)
+    if report:
+        reporting.of_fit(report, model, rows, choice.held_out)
     _show(model, output, as_json)
 
 

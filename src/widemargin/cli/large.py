@@ -69,7 +69,7 @@ class Room:
     def fitted(
         self, data: str, reading: tuple[Any, Any, Any, Any], wishes: Any, run: Any, note: Note
     ) -> Any:
-        """Return the model and its sample, or None if the table is small enough to read whole."""
+        """Return the choice and its sample, or None if the table is small enough to read whole."""
         from widemargin.tables.parts import Parts
         from widemargin.tables.streaming import sampled_rows
         from widemargin.tuning.streamed import choose_streamed

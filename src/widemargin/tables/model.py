@@ -72,7 +72,7 @@ class TableModel:
     def probabilities(self, X: Any, n_jobs: int | None = None) -> Floats:
         return self.machine.probabilities(self.encoder.transform(X), n_jobs)
 
-    def describe_columns(self) -> str:
+    def column_lines(self) -> list[tuple[str, str]]:
         """Say what was done to each column; of very many, those treated alike share a line."""
         lines = self.encoder.describe()
         if len(lines) > _MOST_LISTED:
@@ -83,6 +83,10 @@ class TableModel:
                 (names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1), done)
                 for done, names in alike.items()
             ]
+        return lines
+
+    def describe_columns(self) -> str:
+        lines = self.column_lines()
         width = min(40, max(len(name) for name, _ in lines))
         table = [f"  {name:<{width}}  {done}" for name, done in lines]
         return "\n".join(["Columns", *table, *(f"Warning: {text}" for text in self.warnings)])

@@ -75,6 +75,14 @@ def _by_rank(is_positive: Array, scores: Floats, weights: Floats) -> tuple[Array
     return np.bincount(ranks, weights * is_positive), np.bincount(ranks, weights * ~is_positive)
 
 
+def roc_curve(is_positive: Array, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the shares of negative and of positive rows that each threshold flags, from none."""
+    positive, negative = (
+        np.append(0, x[::-1].cumsum()) for x in _by_rank(is_positive, scores, weights)
+    )
+    return negative / negative[-1], positive / positive[-1]
+
+
 def _area_under_roc(is_positive: Array, scores: Floats, weights: Floats) -> float:
     positive, negative = _by_rank(is_positive, scores, weights)
     pairs = positive.sum() * negative.sum()

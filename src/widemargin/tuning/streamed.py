@@ -9,7 +9,6 @@ from widemargin.native import clock
 from widemargin.native.arrays import Indices
 from widemargin.shards.rows import ShardedRows
 from widemargin.solvers.driver import Run
-from widemargin.tables.model import TableModel
 from widemargin.tables.streaming import Sampled, Spread
 from widemargin.training.landmarks.settings import LandmarkSettings
 from widemargin.training.landmarks.sharded import sharded_landmark_trainer
@@ -41,7 +40,7 @@ def _refitted(choice: Choice, rows: ShardedRows, sample_rows: Indices, run: Run)
 
 def choose_streamed(
     table: Sampled, wishes: Wishes, spread: Spread, run: Run, deadline: float | None
-) -> TableModel:
+) -> Choice:
     """`run` is the search's. The last fit ends by `deadline`, on the clock of runs, if at all."""
     sample = table.sample
     if wishes.model == "svm":
@@ -65,4 +64,4 @@ def choose_streamed(
         method=f"{model.record.method}, all within a random sample of {model.record.n_rows:,} rows",
         was_cut=model.record.was_cut or fit.certificate.ending == "max_time",
     )
-    return replace(model, fit=fit, record=record)
+    return replace(choice, model=replace(model, fit=fit, record=record))
