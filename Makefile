@@ -5,7 +5,7 @@ PEERS := .venv-peers
 # A folder of public data sets; without it, the benchmarks run their generated cases.
 DATA ?= $(wildcard ../shared/data)
 
-.PHONY: demo test test-browser lint bench
+.PHONY: demo test test-browser figures lint bench
 
 demo: $(VENV)/.installed
 	mkdir -p build
@@ -18,6 +18,14 @@ test: $(VENV)/.tools
 # Needs chromium on the PATH, or the path of a Chromium or Chrome in CHROMIUM.
 test-browser: $(VENV)/.tools
 	$(BIN)/pytest tests/browser
+
+# Redraws the guide's figures by running its code.
+figures: $(VENV)/.installed
+	cd docs/images/guide && sed -n '/^```python/,/^```$$/{/^```/!p;}' ../../guide.md \
+		| MPLBACKEND=agg $(abspath $(BIN))/python -
+	$(BIN)/python -c 'import sys; from PIL import Image; \
+		[Image.open(x).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, 3).save(x) \
+		for x in sys.argv[1:]]' docs/images/guide/*
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

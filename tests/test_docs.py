@@ -25,6 +25,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     names = {"__name__": "__main__"}
     for block in BLOCK.findall(page.read_text("utf-8")):
         exec(compile(block, page.name, "exec"), names)
+    figures = {path.name for path in (page.parent / "images" / page.stem).glob("*")}
+    assert figures <= {path.name for path in tmp_path.iterdir()}
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=_name)

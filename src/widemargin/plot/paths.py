@@ -1,5 +1,6 @@
 """Plots along the strength of a penalty: the coefficients, and their cross-validated score."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from matplotlib.collections import LineCollection
 from widemargin.plot.frame import BESIDE, DASHES, add_legend, label, literal, prepared
 from widemargin.plot.plane import feature_names
 from widemargin.tuning.linear_folds import Curve
-from widemargin.views.palette import BLUE, COLOURS, GREY, INK, colour
+from widemargin.views.palette import BLUE, GREY, INK, colour
 
 _MOST_NAMED = 12
 
@@ -26,7 +27,7 @@ def _curve_of(search: Any) -> Curve:
 def _frame(ax: Axes, curve: Curve, title: str, up: str) -> None:
     """Mark both rules' choices, and put the strongest penalty on the left."""
     name, strengths = curve.parameter, curve.strengths
-    rules = (curve.best, "best", ":"), (curve.within_one_se, "within one standard error", "--")
+    rules = (curve.best, "best", ":"), (curve.within_one_se, "within one SE", "--")
     for place, rule, dashes in rules:
         text = f"{rule}: {name} = {strengths[place]:.3g}"
         ax.axvline(strengths[place], color=INK, linestyle=dashes, linewidth=1, label=text)
@@ -57,6 +58,7 @@ def coefficient_path(
     X: Any,
     y: Any,
     *,
+    names: Sequence[str] | None = None,
     output: int = 0,
     sample_weight: Any = None,
     ax: Axes | None = None,
@@ -64,13 +66,16 @@ def coefficient_path(
     """Draw the coefficients at each strength that a fitted `LassoCV`, or one of its kind, tried.
 
     `X`, `y` and `sample_weight` are what it was fitted on. With three classes or more, or several
-    targets, `output` is the position of the one to draw. The 12 largest coefficients are named.
+    targets, `output` is the position of the one to draw. The 12 largest coefficients are named,
+    by `names` or a frame's columns.
     """
     curve = _curve_of(search)
     coefs = search._path_on(X, y, sample_weight)
     if not 0 <= output < coefs.shape[1]:
         raise ValueError(f"output must be from 0 to {coefs.shape[1] - 1}. Got {output} instead.")
-    paths, names = coefs[:, output].T, feature_names(X)
+    paths, names = coefs[:, output].T, feature_names(X) if names is None else names
+    if len(names) != len(paths):
+        raise ValueError(f"X has {len(paths)} features, but there are {len(names)} names.")
     sizes = np.abs(paths).max(axis=1)
     used = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
 
@@ -79,7 +84,7 @@ def coefficient_path(
     ax.add_collection(LineCollection(others, colors=GREY, linewidths=0.5, alpha=0.4))
     ax.axhline(0, color=GREY, linewidth=0.7)
     for number, feature in enumerate(used[:_MOST_NAMED]):
-        dashes = DASHES[(number + number // len(COLOURS)) % len(DASHES)]
+        dashes = DASHES[number % len(DASHES)]
         # The space keeps a name that starts with an underscore in the legend.
         text = f" {literal(names[feature])}"
         ax.plot(curve.strengths, paths[feature], dashes, color=colour(number), label=text)
