@@ -2,6 +2,7 @@
 
 import html
 import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -39,8 +40,7 @@ def write_table(y, name="t.csv"):
 
 
 def test_a_fits_report_is_of_its_held_out_predictions(run, churn):
-    line = "fit customers.csv --target churned -o m.wm --report r.html --json"
-    result = run.json(line.removesuffix(" --json"))
+    result = run.json("fit customers.csv --target churned -o m.wm --report r.html")
     assert sections() == SECTIONS
     assert f"{result['score']:.1%} accuracy" in part("score")
     assert f"Ignoring the columns would score {result['baseline']:.1%}" in part("score")
@@ -50,7 +50,22 @@ def test_a_fits_report_is_of_its_held_out_predictions(run, churn):
     assert next(iter(run.json("explain m.wm")["importance"])) in part("importance")[:40]
     assert result["reason"] in part("choice")
     assert all(f"{x['name']} {x['treatment']}" in part("columns") for x in result["columns"])
-    assert part("command").endswith(f"widemargin {line}")
+
+
+@pytest.mark.parametrize("tail", ["", "evaluate {0}/m.wm {0}/new.csv --report {0}/r.html"])
+def test_its_commands_make_it_again_and_name_no_folder(tail, run, churn, tmp_path):
+    folder = shlex.quote(str(tmp_path))
+    pins = "--drop remark --drop 'customer_id' --model logistic --seed 3"
+    run(f"fit {folder}/customers.csv --target churned {pins} -o {folder}/m.wm --report r.html")
+    if tail:
+        run(tail.format(folder))
+    page, commands = Path("r.html").read_text("utf-8"), part("command").split("widemargin ")[1:]
+    assert tmp_path.name not in page
+    for name in "m.wm", "r.html":
+        Path(name).unlink()
+    for command in commands:
+        run(command)
+    assert Path("r.html").read_text("utf-8") == page
 
 
 def test_an_evaluations_report_is_of_the_new_rows(run, churn):

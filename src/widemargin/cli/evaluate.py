@@ -38,7 +38,7 @@ def evaluate(
         rows = testing_rows(model, data, options, Roles(target, weights), notes.say)
         evaluation = evaluation_of(model, rows)
         if report:
-            reporting.of_evaluation(report, model, rows, evaluation, data, notes)
+            reporting.of_evaluation(report, model_path, model, rows, evaluation, data, notes)
     result = {"rows": rows.inputs.n_rows, "target": rows.target, **evaluation.measures()}
     show(result, _sections(result), as_json)
 

@@ -103,7 +103,7 @@ def fit(
     model = _with_origin(choice.model, rows, data, options, [*notes], is_sample=bool(streamed))
     save_fitted(model, given, output)
     if report:
-        reporting.of_fit(report, model, rows, choice.held_out)
+        reporting.of_fit(report, output, model, rows, choice.held_out)
     _show(model, output, as_json)
 
 

@@ -12,14 +12,14 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 model = click.argument("model_path", metavar="MODEL")
 
 
-def command_line(data: str) -> str:
+def command_line(*arguments: str) -> str:
     """Return the running command, without the folders and outputs that are no part of a model."""
     context = click.get_current_context()
-    words = ["widemargin", str(context.command.name), data]
+    words = ["widemargin", str(context.command.name), *arguments]
     for option in context.command.params:
         name = option.name or ""
         is_given = context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE
-        if is_given and name not in ("data", "output", "report", "as_json"):
+        if is_given and name not in ("data", "model_path", "output", "report", "as_json"):
             value = context.params[name]
             if isinstance(value, bool):
                 words += option.opts if value else option.secondary_opts

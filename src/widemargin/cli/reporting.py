@@ -1,5 +1,6 @@
 """The `--report` option of `fit` and `evaluate`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,14 @@ def check(report: str | None, model_path: str, data: str) -> None:
     check_output(report, *files_of(data), model_path)
 
 
-def of_fit(report: str, model: "TableModel", rows: "Labelled", held_out: "Predicted") -> None:
+def _naming(option: str, path: str) -> str:
+    """The page is for sending on, so it names files without their folders."""
+    return f"{option} {shlex.quote(Path(path).name)}"
+
+
+def of_fit(
+    report: str, model_path: str, model: "TableModel", rows: "Labelled", held_out: "Predicted"
+) -> None:
     from widemargin.tuning.evaluation import Evaluation
     from widemargin.views.report.page import Occasion, write_report
 
@@ -37,13 +45,13 @@ def of_fit(report: str, model: "TableModel", rows: "Labelled", held_out: "Predic
     evaluation = Evaluation(
         rows.target, rows.classes, truth, held_out.predictions, weights, held_out.probabilities
     )
-    write_report(
-        report, model, evaluation, Occasion(origin.command, origin.data, origin.notes, True)
-    )
+    command = f"{origin.command} {_naming('-o', model_path)} {_naming('--report', report)}"
+    write_report(report, model, evaluation, Occasion([command], origin.data, origin.notes, True))
 
 
 def of_evaluation(
     report: str,
+    model_path: str,
     model: "TableModel",
     rows: "Labelled",
     evaluation: "Evaluation",
@@ -56,4 +64,7 @@ def of_evaluation(
     if model.profile is None and hasattr(model.machine, "task"):  # it was saved from Python
         model = with_profile(model, rows.inputs)
     name = "standard input" if data == "-" else Path(data).name
-    write_report(report, model, evaluation, Occasion(command_line(), name, notes, False))
+    commands = [f"{model.origin.command} {_naming('-o', model_path)}"] if model.origin else []
+    testing = command_line(Path(model_path).name, Path(data).name)
+    commands.append(f"{testing} {_naming('--report', report)}")
+    write_report(report, model, evaluation, Occasion(commands, name, notes, False))

@@ -24,7 +24,7 @@ _MOST_BARS, _MOST_TERMS, _MOST_SCORES = 15, 25, 6
 class Occasion:
     """The command that asked for the report."""
 
-    command: str
+    commands: list[str]  # that would make it again
     data: str  # the name of its table
     notes: list[str]
     is_fit: bool  # its evaluation is of the predictions behind the model's recorded score
