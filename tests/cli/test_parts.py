@@ -191,3 +191,12 @@ def test_an_unreachable_scheduler(go, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"127.0.0.1:{server.getsockname()[1]}"
     assert "did not answer" in go.refusal(f"fit csv {PINS} --scheduler {address} -o m.wm")
+
+
+def test_a_streamed_fit_writes_a_report_but_not_over_a_part(run, table):
+    result = run.json(f"fit csv {PINS} --memory 1GB -o m.wm --report r.html")
+    page = Path("r.html").read_text("utf-8")
+    assert f"<b>{result['score']:.1%}</b>" in page
+    assert "random sample" in page
+    assert "also an input" in run.refusal(f"fit csv {PINS} -o m.wm --report csv/part-1.csv")
+    run(page.partition("<pre>widemargin ")[2].partition("</pre>")[0])

@@ -1,9 +1,13 @@
 """Two columns of a user's table become points."""
 
 import gzip
+import json
 from collections import Counter
+from urllib.request import urlopen
 
 import pytest
+
+from tests.playground_server import running_playground
 
 CLEAN = """name,length,weight,kind
 a,1.5,10,cat
@@ -37,6 +41,12 @@ def test_columns_are_scaled_to_the_board(send):
 )
 def test_a_table_as_people_save_it_gives_the_same_board(saved, send):
     assert send("/api/table", saved) == send("/api/table", CLEAN)
+
+
+def test_the_commands_options_settle_a_table():
+    with running_playground("--missing", "gone") as address:
+        board = json.load(urlopen(f"{address}api/table", CLEAN.replace(",,", ",gone,").encode()))
+    assert board["numbers"] == ["length", "weight"]
 
 
 def test_other_columns_can_be_chosen(send):

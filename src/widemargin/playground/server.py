@@ -6,7 +6,6 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +29,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_READING = ("sheet", "header", "delimiter", "encoding", "decimal", "dates", "missing")
 _SCENES = msgspec.json.Decoder(scenes.Classes | scenes.Lasso)
 
 
@@ -90,7 +90,7 @@ def application(options: ReadOptions) -> Flask:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table")
             path.write_bytes(_body(MOST_TABLE_BYTES))
-            cells = read_table(path, **asdict(options))
+            cells = read_table(path, **{name: getattr(options, name) for name in _READING})
         return _json(board_of(cells, *map(request.args.get, ("x", "y", "label"))))
 
     @app.errorhandler(HTTPException)
