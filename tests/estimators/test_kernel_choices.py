@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 from sklearn.preprocessing import scale
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import widemargin as wm
 from benchmarks.data import read_strings
@@ -109,6 +110,22 @@ def test_standardising_leaves_histograms_and_text_alone():
     assert_allclose(scores(inside, table), scores(wm.SVC(kernel=kernel).fit(scaled, y), scaled))
     with pytest.raises(ValueError, match="feature names"):
         inside.predict(table.iloc[:, ::-1])
+
+
+def test_columns_that_are_not_read_may_hold_anything():
+    table = pd.DataFrame({"text": TEXTS, "a": NUMBERS[:, 0], "gap": np.nan, "b": NUMBERS[:, 1]})
+    kernel, before = k.Gaussian(1, columns="a") * k.Gaussian(1, columns="b"), table.copy()
+    wanted = scores(wm.SVC(gamma=1).fit(NUMBERS[:, :2], y), NUMBERS[:, :2])
+    assert_allclose(scores(wm.SVC(kernel=kernel).fit(table, y), table), wanted, atol=1e-7)
+    assert_allclose(kernel(table), k.Gaussian(1)(NUMBERS[:, :2]))
+    assert table.equals(before)
+    with pytest.raises(ValueError, match="NaN"):
+        wm.SVC(kernel=k.Gaussian(columns=["a", "gap"])).fit(table, y)
+
+
+@parametrize_with_checks([wm.SVR(kernel="chi2"), wm.SVC(kernel=k.Gaussian() + k.Linear())])
+def test_passes_the_estimator_checks(estimator, check):
+    check(estimator)
 
 
 def test_a_search_reaches_the_kernels_parameters():

@@ -112,6 +112,8 @@ def test_parameters_reach_the_parts():
         (lambda: k.Laplacian(-1), "gamma"),
         (lambda: k.Polynomial(2.5), "degree"),
         (lambda: k.Polynomial(400, 100.0)(X), "overflows"),
+        (lambda: k.Gaussian(1)(X * 1e200), "overflows"),
+        (lambda: k.WeightedDegree(10**30), "degree"),
         (lambda: k.Spectrum(0), "from 1 up"),
         (lambda: k.Subsequence(decay=2), "at most 1"),
         (lambda: -1 * k.Linear(), "factor"),

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.door import like, restored_on_failure, run_of, warn_of
-from widemargin.estimators.kernel_rows import checked_kernel_rows
+from widemargin.estimators.kernel_rows import checked_kernel_rows, refuses_negatives
 from widemargin.estimators.sharded_door import gathered
 from widemargin.kernels.given import UserFunction
 from widemargin.kernels.numeric import Linear
@@ -83,6 +83,7 @@ class KernelMachine(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
+        tags.input_tags.positive_only = refuses_negatives(self.kernel)
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:

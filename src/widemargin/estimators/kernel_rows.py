@@ -9,6 +9,14 @@ from widemargin.estimators.door import checked_rows
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.columns import as_table
 from widemargin.kernels.given import Precomputed, UserFunction, count_rows
+from widemargin.kernels.numeric import BY_NAME
+
+
+def refuses_negatives(kernel: Any) -> bool:
+    """For scikit-learn's tags, which are asked for before the parameter is checked."""
+    if isinstance(kernel, str) and kernel in BY_NAME:
+        kernel = BY_NAME[kernel]()
+    return isinstance(kernel, Kernel) and kernel.needs_histograms
 
 
 def checked_kernel_rows(estimator: Any, X: Any, *, fitting: bool) -> Any:
@@ -17,7 +25,7 @@ def checked_kernel_rows(estimator: Any, X: Any, *, fitting: bool) -> Any:
     kernel = estimator.kernel if fitting else estimator._expansion.kernel
     if isinstance(kernel, Kernel):
         if not kernel.reads_text:
-            return checked_rows(estimator, X, fitting=fitting)
+            return checked_rows(estimator, kernel.without_clutter(X), fitting=fitting)
         table = as_table(X)
         is_frame = hasattr(X, "columns")
         validate_data(estimator, X if is_frame else table, reset=fitting, skip_check_array=True)

@@ -57,8 +57,8 @@ class Kernel:
         """Return K[i, j] for row i of `X` and row j of `Y`, which defaults to `X`."""
         as_rows = choice.as_table if self.reads_text else choice.as_numbers
         names, other_names = getattr(X, "columns", None), getattr(Y, "columns", None)
-        targets = as_rows(X)
-        sources = targets if Y is None else as_rows(Y)
+        targets = as_rows(self.without_clutter(X))
+        sources = targets if Y is None else as_rows(self.without_clutter(Y))
         (n_targets, width), (n_sources, other_width) = targets.shape, sources.shape
         if width != other_width:
             raise ValueError(f"X has {width} columns, but Y has {other_width}.")
@@ -67,11 +67,9 @@ class Kernel:
         with np.errstate(all="ignore"):
             kernel = self.numbered(names).fitted(self.moments(sources, np.ones(n_sources)))
             gram = kernel.gram(kernel.prepare(sources), None if Y is None else targets)
-        matrix = np.ascontiguousarray(block_of(gram, np.arange(n_targets), np.arange(n_sources)))
-        with np.errstate(all="ignore"):
-            if not (gram.noise.max() < np.inf or np.isfinite(matrix).all()):
+            if not gram.noise.max() < np.inf:
                 raise ValueError(f"{self!r} overflows on these rows. Scale the columns.")
-        return matrix
+        return np.ascontiguousarray(block_of(gram, np.arange(n_targets), np.arange(n_sources)))
 
     def __add__(self, other: Any) -> "Kernel":
         from widemargin.kernels.combined import Sum
@@ -135,6 +133,11 @@ class Kernel:
         return any(part.is_scalable for part in self._parts().values())
 
     @property
+    def needs_histograms(self) -> bool:
+        """Whether it, or a part, refuses negative values."""
+        return any(part.needs_histograms for part in self._parts().values())
+
+    @property
     def reads_text(self) -> bool:
         """Whether its rows are a table of objects, some of them strings, and not a `Matrix`."""
         return any(part.reads_text for part in self._parts().values())
@@ -150,6 +153,21 @@ class Kernel:
         names = None if names is None else choice.take(np.asarray(names, object), columns)
         parts: Any = {name: part.numbered(names) for name, part in self._parts().items()}
         return replace(self, columns=columns, **parts)
+
+    def without_clutter(self, X: Any) -> Any:
+        """Return a data frame with zeros for the text and gaps in columns that are not read."""
+        if not (hasattr(X, "isetitem") and (self.columns is not None or self._parts())):
+            return X
+        positions, X = np.arange(X.shape[1]), X.copy(deep=False)
+        for unread in np.setdiff1d(positions, self.numbered(X.columns)._read(positions)).tolist():
+            column = X.iloc[:, unread]
+            if column.dtype.kind not in "biuf" or column.hasnans:
+                X.isetitem(unread, 0.0)
+        return X
+
+    def _read(self, positions: Indices) -> Indices:
+        own, parts = self._take(positions), self._parts().values()
+        return np.concatenate([part._read(own) for part in parts]) if parts else own
 
     def moments(self, X: Matrix, weights: Floats) -> Moments:
         """Return the moments of all the columns of `X`; zeros for those that hold no numbers."""

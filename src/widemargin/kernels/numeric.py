@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import partial
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,7 +23,6 @@ from widemargin.rows.matrix import Matrix
 from widemargin.rows.moments import Moments, Scaling
 from widemargin.rows.operand import MOST_UNINDEXED_FEATURES, Frame, Geometry, Side, choose_frame
 from widemargin.training.parameters import (
-    COUNT,
     FLAG,
     NONE,
     NOT_NEGATIVE,
@@ -34,7 +34,7 @@ from widemargin.training.parameters import (
 __all__ = ["ChiSquare", "Gaussian", "Intersection", "Laplacian", "Linear", "Polynomial", "Sigmoid"]
 
 RULES = {
-    "degree": COUNT,
+    "degree": number("an integer from 0 up", lambda value: 0 <= value < 2**63, Integral),
     "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
     "coef0": number("a finite number", math.isfinite),
 }
@@ -94,6 +94,10 @@ class NumericKernel(Kernel):
     @property
     def is_scalable(self) -> bool:
         return not self.geometry.of_histograms
+
+    @property
+    def needs_histograms(self) -> bool:
+        return self.geometry.of_histograms
 
     def _checked(self, X: Any) -> Matrix:
         X = as_numbers(X) if X.dtype == object else X

@@ -24,7 +24,9 @@ from widemargin.training.parameters import COUNT, FLAG, Rule, number
 
 __all__ = ["Spectrum", "Subsequence", "WeightedDegree"]
 
-_LENGTH = Rule(lambda value: COUNT.accepts(value) and value > 0, "an integer from 1 up")
+_LENGTH = Rule(
+    lambda value: COUNT.accepts(value) and 0 < value < 2**31, "an integer from 1 up to 2**31 - 1"
+)
 # The time for a pair of strings grows with the product of their lengths, and nothing stops it.
 _MOST_TABLE_CELLS = 10**9
 

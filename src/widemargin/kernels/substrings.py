@@ -74,7 +74,7 @@ def _count(
 
 def count_substrings(codes: Array, bounds: Indices, k: int) -> tuple[Substrings, Matrix]:
     """Return the substrings of `codes[bounds[i]:bounds[i + 1]]`, and their counts, unsorted."""
-    room, k = len(codes), min(k, 2**62)
+    room = len(codes)
     slots = np.full(2 * room + 1, -1, np.int32)
     table = Substrings(k, codes, np.empty(room, np.int64), slots)
     counts, columns, indptr = np.empty(room), np.empty(room, np.int32), np.zeros_like(bounds)
