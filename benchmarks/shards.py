@@ -58,7 +58,7 @@ def _traffic(model, X, y):
     answer, sizes = DaskShards._answer, []
 
     def weighed(shards, question, finish):
-        own = dask.delayed(_put)(question, shards.sources[0], *shards.steps).compute()
+        own = dask.delayed(_put)(question, shards.sources[:1], list(shards.steps)).compute()
         sizes.append([len(pickle.dumps(value)) for value in (question, own)])
         return answer(shards, question, finish)
 
@@ -99,7 +99,7 @@ def main():
     X, y = made(options.rows, options.chunks)
     if "memory" in options.contenders:
         race("memory", *dask.compute(X, y), options)
-    on_loopback = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=options.workers, **on_loopback) as cluster, Client(cluster):
         started = time.perf_counter()
         X, y = dask.persist(X, y)

@@ -29,6 +29,6 @@ def cluster():
     """Two worker processes on loopback."""
     from distributed import LocalCluster
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 100}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 100}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         yield cluster

@@ -77,13 +77,11 @@ def joined(first: Any, second: Any) -> Any:
     return [*first, *second]
 
 
-@dataclass(frozen=True)
 class Question:
     """What to ask each piece, and how two answers become one."""
 
-    ask: Function
-    combine: Callable[[Any, Any], Any]
-    nothing: Any = None
+    def __init__(self, ask: Function, combine: Callable[[Any, Any], Any], nothing: Any) -> None:
+        self.ask, self.combine, self.nothing = ask, combine, nothing
 
     def put_to(self, shard: Shard, *steps: Step) -> Any:
         with single_threaded_blas(), np.errstate(all="ignore"):
@@ -125,6 +123,11 @@ class Shards:
         return cls(sources, n_jobs, (), is_held)
 
     @property
+    def n_answers(self) -> int:
+        """How many partial sums have to travel."""
+        return len(self.sources)
+
+    @property
     def call_nanoseconds(self) -> float:
         """Roughly what it costs to put a question to all of them, apart from answering it."""
         return 300e3 * len(self.sources)
@@ -138,8 +141,8 @@ class Shards:
         return self._answer(Question(_Listed(ask), joined, ()), finish)
 
     def total(self, ask: Function) -> Any:
-        """Return the answers, which are tuples, added item by item in a fixed order."""
-        return self._answer(Question(ask, added), None)
+        """Return the answers, which are tuples, added item by item."""
+        return self._answer(Question(ask, added, None), None)
 
     def _answer(self, question: Question, finish: Function | None) -> Any:
         lock, early, total, turn = threading.Lock(), {}, question.nothing, 0
@@ -153,7 +156,7 @@ class Shards:
         def ask(number: int) -> None:
             nonlocal total, turn
             try:
-                own = replace(question, ask=unless_abandoned)
+                own = Question(unless_abandoned, question.combine, question.nothing)
                 early[number] = own.put_to(self.sources[number], *self.steps)
             except BaseException:  # an error or Ctrl-C does not wait for the others' whole shards
                 if is_abandoned.is_set():

@@ -48,6 +48,8 @@ def _coded(y: Any, place: Place) -> tuple[Array, Array]:
     if hasattr(y, "factorize"):
         codes, labels = y.factorize()
         labels = np.asarray(labels)
+    elif y.dtype == np.int64 and 0 <= y.min() <= y.max() < 100 and np.bincount(y).all():
+        codes, labels = y, np.arange(y.max() + 1)  # as they come
     else:
         labels = np.unique(y)
         codes = labels.searchsorted(y)
@@ -83,9 +85,11 @@ def piece_of(place: Place, kind: Kind, X: Any, y: Any, weights: Any) -> Piece | 
         y, labels = _coded(y, place)
     elif kind == "values":
         y = _finite(y, "y", place).reshape(n_rows, -1)
-    if not np.ndim(weights):
-        weights = np.full(n_rows, 1.0 if weights is None else weights)
-    weights = np.maximum(_finite(weights, "sample_weight", place), 0.0)
+    if weights is None:
+        weights = np.ones(n_rows)
+    else:
+        weights = weights if np.ndim(weights) else np.full(n_rows, weights)
+        weights = np.maximum(_finite(weights, "sample_weight", place), 0.0)
     return Piece(place, canonical(_numbers(X, "X")), y, weights, labels)
 
 

@@ -40,6 +40,11 @@ def _evaluation(risk: Risk, coef: Floats, pairs: list[Pair], rough: int) -> tupl
     return *risk.evaluate(coef), *_hessians(risk, coef, pairs, rough)
 
 
+def _along_and_there(risk: Any, coef: Floats, direction: Floats, step: float) -> tuple[Any, ...]:
+    # The copy moves to the new point, and the original stays on its line, for another trial.
+    return *risk.along(coef, direction, step), *copy.copy(risk).evaluate(coef + step * direction)
+
+
 def _alone(risk: Risk, method: str, arguments: tuple[Any, ...]) -> tuple[Any]:
     return (getattr(risk, method)(*arguments),)
 
@@ -100,8 +105,14 @@ class SummedRisk:
         return point.evaluation
 
     def along(self, coef: Floats, direction: Floats, step: float) -> tuple[float, float, float]:
-        if self.risks.is_held:
+        if self.risks.is_held and step == 1:
             return self.risks.total(methodcaller("along", coef, direction, step))
+        if self.risks.is_held:  # a corrected step is usually taken, so its gradient comes along
+            *line, value, loss, slack, gradient = self.risks.total(
+                partial(_along_and_there, coef=coef, direction=direction, step=step)
+            )
+            self._at(coef + step * direction).evaluation = Evaluation(value, loss, slack, gradient)
+            return line[0], line[1], line[2]
         # If the step is taken, this was the next iteration's pass. The curvature is a secant's.
         here, there = self.evaluate(coef), self.evaluate(coef + step * direction)
         first_slope, slope = (float(np.vdot(end.gradient, direction)) for end in (here, there))
@@ -125,7 +136,7 @@ class SummedRisk:
 
     def hessian_nanoseconds(self, n_columns: int) -> float:
         outline = self.outline
-        travel = _TRAVEL_NANOSECONDS * 8 * n_columns**2 * len(self.risks.sources)
+        travel = _TRAVEL_NANOSECONDS * 8 * n_columns**2 * self.risks.n_answers
         work = outline.gram_nanoseconds * min(n_columns / outline.n_features, 1) ** 2
         return work + travel + self.pass_nanoseconds
 

@@ -44,7 +44,8 @@ def _summary(piece: Piece) -> Summary:
     place, X, y, weights, labels = piece
     summary = Summary(place, X.shape[0], int(np.count_nonzero(weights)), float(weights.sum()))
     if labels is not None and y is not None:
-        totals = [np.bincount(y, each, len(labels)) for each in (weights, weights > 0)]
+        used = y if summary.n_used == len(y) else y[weights > 0]
+        totals = np.bincount(y, weights, len(labels)), np.bincount(used, None, len(labels))
         summary = summary._replace(labels=labels, label_totals=np.array(totals))
     columns = column_moments(X, weights) if summary.n_used else None
     is_seen = columns is not None and summary.n_used == len(weights)

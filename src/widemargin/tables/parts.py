@@ -20,7 +20,7 @@ _TABLE_NAME = re.compile(r"(?i)[^.]*|.*\.(parquet|parq|pq|(csv|tsv|jsonl|ndjson)
 _HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
 # A Parquet file is opened afresh for each stretch, since its pages count as memory while it is.
 _STRETCH_CELLS = 2**23
-_BATCH_CELLS = 2**20
+_BATCH_CELLS = 2**21
 
 
 class Part(NamedTuple):

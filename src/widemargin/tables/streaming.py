@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from widemargin.native.arrays import Floats, Indices
+from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.shards.base import Loader, Shards
 from widemargin.shards.rows import Piece, ShardedRows
 from widemargin.tables import targets
+from widemargin.tables.conventions import Habits
 from widemargin.tables.kinds import Frame, as_text
 from widemargin.tables.loading import Labelled, Roles, new_rows, roles_and_kinds, table_rows
 from widemargin.tables.model import TableModel
@@ -27,7 +28,7 @@ Spread = Callable[[Sequence[Loader], float], Shards]
 _MOST_SAMPLED_ROWS, _LEAST_SAMPLED_ROWS = 200_000, 1000
 # A class that the sample all but misses gets up to this many rows all the same.
 _ROWS_FOR_A_LABEL = 5
-_FEATURES_AT_ONCE = 2**21
+_FEATURES_AT_ONCE = 2**22
 
 
 class _Draw(NamedTuple):
@@ -186,6 +187,20 @@ def sampled_rows(
     return Sampled(each, options, int(firsts[-1]), rows)
 
 
+def _truth(
+    cells: pl.Series, habits: Habits, classes: Array | None, rows: Indices, notation: str | None
+) -> targets.Truth:
+    """Like `held_out_truth`, but each label is matched only once."""
+    if classes is None:
+        return targets.held_out_truth(cells, habits, None, rows, notation)
+    labels = cells.unique()
+    truth = targets.held_out_truth(labels, habits, classes, rows, notation)
+    numbers = np.full(len(labels), -1)
+    numbers[truth.is_known] = truth.values
+    values = cells.replace_strict(labels, numbers, return_dtype=pl.Int64).to_numpy()
+    return targets.Truth(values[values >= 0], classes, values >= 0)
+
+
 def _pieces(number: int, part: Parts, options: ReadOptions, model: TableModel) -> Iterator[Piece]:
     encoder, classes, index, n_read = model.encoder, model.classes, 0, 0
     habits, (target,) = encoder.schema.habits, encoder.schema.of_kind("target")
@@ -194,7 +209,7 @@ def _pieces(number: int, part: Parts, options: ReadOptions, model: TableModel) -
     for inputs, kept in new_rows(model, part, options, lambda _: None, names):
         numbers, n_read = n_read + 1 + np.arange(inputs.n_rows), n_read + inputs.n_rows
         try:
-            truth = targets.held_out_truth(kept[:, 0], habits, classes, numbers, target.notation)
+            truth = _truth(kept[:, 0], habits, classes, numbers, target.notation)
             used, weights = np.flatnonzero(truth.is_known), np.ones(len(truth.values))
             if len(names) > 1:
                 weights = targets.weights_in(

@@ -49,7 +49,8 @@ class Features(NamedTuple):
 def _with_design(piece: Any, design_of: Callable[[Any], Design], classes: Array | None) -> Any:
     if not piece.weights.any():
         return None
-    y = piece.y if classes is None else classes.searchsorted(piece.labels)[piece.y]
+    has_all = classes is None or np.array_equal(piece.labels, classes)
+    y = piece.y if classes is None or has_all else classes.searchsorted(piece.labels)[piece.y]
     return piece._replace(X=design_of(piece.X), y=y, labels=None)
 
 
@@ -58,7 +59,8 @@ def _value_risk(piece: Any, kind: type[DesignRisk], target: Target, column: int)
 
 
 def _class_risk(piece: Any, kind: type[DesignRisk], target: Target, factors: Floats) -> DesignRisk:
-    return kind(piece.X, target.loss, target.values[piece.y], piece.weights * factors[piece.y])
+    costs = piece.weights if (factors == 1).all() else piece.weights * factors[piece.y]
+    return kind(piece.X, target.loss, target.values[piece.y], costs)
 
 
 def _misplaced(piece: Any, model: LinearModel, targets: Targets) -> tuple[Array]:
