@@ -25,6 +25,13 @@ _SAMPLED_CELL_BYTES = 400
 _SWELLING = 10
 
 
+class _Size(float):
+    """Bytes, which a recorded command spells as the option takes them."""
+
+    def __str__(self) -> str:
+        return f"{self / 1e6:.15g}MB"
+
+
 def _bytes(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
@@ -33,7 +40,7 @@ def _bytes(ctx: click.Context, parameter: click.Parameter, text: str | None) -> 
     n_bytes = float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]]
     if n_bytes < _LEAST_BYTES:
         raise click.BadParameter(f"the least is {_LEAST_BYTES / 1e6:.0f}MB.")
-    return n_bytes
+    return _Size(n_bytes)
 
 
 memory = click.option(
