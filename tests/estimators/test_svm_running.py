@@ -14,7 +14,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from tests.svm_reference import blobs, svc_violation_and_objective
-from widemargin import SVC, SVR, NuSVC
+from widemargin import SVC, SVR, NuSVC, NuSVR
 
 
 def noise(n_rows, n_features):
@@ -151,3 +151,9 @@ def test_repeated_fits_keep_no_memory():
         assert held_after(500) - before < 100_000  # the interpreter's own caches take some
     finally:
         tracemalloc.stop()
+
+
+def test_a_problem_that_creeps_a_step_a_round_ends():
+    with pytest.warns(ConvergenceWarning):
+        model = NuSVR(kernel="precomputed").fit([[1e100, 1], [1, 2]], [0, 2])
+    assert model.certificate_.iterations < 200_000

@@ -18,6 +18,9 @@ from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.trainer import Trainer
 from widemargin.training.weights import class_weights, row_weights
 
+# Small folds are solved side by side; large ones would crowd each other out of the caches.
+_MOST_BATCHED_FOLD_ROWS = 20_000
+
 
 @dataclass(frozen=True)
 class SvmFit:
@@ -49,11 +52,15 @@ def _earlier_coef(previous: SvmFit | None, task: Task, shape: tuple[int, int]) -
 def _calibrate(trainer: Trainer, parts: Subproblems, whole: Answers, folds: Indices) -> Floats:
     """Return each contest's curve, from scores of rows that were held out of the fit."""
     scores = whole.scores.copy()
-    for fold in range(N_FOLDS):
-        is_held_out = folds[parts.rows] == fold
+    n_together = N_FOLDS if len(scores) <= _MOST_BATCHED_FOLD_ROWS else 1
+    copies, start = parts.repeated(n_together), np.tile(whole.coef, n_together)
+    for batch in np.arange(N_FOLDS).reshape(-1, n_together, 1):
+        held_out = np.flatnonzero(folds[parts.rows] == batch)
         # A row of no weight cannot move, but the solver keeps its score.
-        rest = replace(parts, weights=np.where(is_held_out, 0, parts.weights))
-        scores[is_held_out] = trainer.solve(rest, whole.coef).scores[is_held_out]
+        weights = copies.weights.copy()
+        weights[held_out] = 0
+        answers = trainer.solve(replace(copies, weights=weights), start)
+        scores[held_out % len(scores)] = answers.scores[held_out]
     curves = np.empty((len(whole.intercept), 2))
     fit_curves(parts.starts, scores, parts.targets, parts.weights, curves)
     return curves

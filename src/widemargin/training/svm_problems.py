@@ -30,6 +30,13 @@ class Subproblems:
         """Repeat each subproblem's value for each of its rows."""
         return np.repeat(values, self.starts[1:] - self.starts[:-1])
 
+    def repeated(self, times: int) -> "Subproblems":
+        """Return these subproblems, then the same again, so many `times` in all."""
+        starts = np.concatenate([[0], *[np.diff(self.starts)] * times]).cumsum()
+        return Subproblems(
+            starts, *(np.tile(field, times) for field in (self.rows, self.targets, self.weights))
+        )
+
     def largest_nu(self) -> Floats:
         total = self.total(self.weights)
         return 1 - np.abs(self.total(self.weights * self.targets)) / total

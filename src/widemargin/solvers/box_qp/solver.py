@@ -21,7 +21,7 @@ from widemargin.solvers.box_qp.improvement import improve
 from widemargin.solvers.box_qp.merging import Merger
 from widemargin.solvers.box_qp.problem import BoxQPs, BoxSolution, Goal
 from widemargin.solvers.box_qp.selection import Rules, schedule, select
-from widemargin.solvers.box_qp.stalling import StallWatch
+from widemargin.solvers.box_qp.stalling import ROUNDS_PER_LOOK, StallWatch
 from widemargin.solvers.box_qp.working_set import LEAST_CAPACITY, MOST_CAPACITY
 from widemargin.solvers.driver import Certificate, Ending, Run, drive
 
@@ -94,10 +94,10 @@ class _Rounds:
             return np.zeros(len(problems), bool)
         return problems["status"] >= fields.PRECISION
 
-    def _watch_for_stalls(self) -> None:
+    def _watch_for_stalls(self, running: Indices) -> None:
         if self._watch is None:
             self._watch = StallWatch(self.state.problems)
-        if self._watch.is_due():
+        if self._watch.look(running):
             objective, duality_gap = self.summaries()[:, :2].T
             self.state.problems["is_stalled"] |= self._watch.stalled(objective, duality_gap)
 
@@ -128,8 +128,8 @@ class _Rounds:
         jobs = Jobs(updates.reshape(-1, SPAN_FIELDS), state.rows, state.sources)
         gram.accumulate(jobs, state.changes, state.table[fields.SCORE])
         self._n_rounds += 1
-        if self._n_rounds % 16 == 0:
-            self._watch_for_stalls()
+        if self._n_rounds % ROUNDS_PER_LOOK == 0:
+            self._watch_for_stalls(chosen)
         return True
 
     def distance(self) -> float:
