@@ -32,6 +32,7 @@ def places_among(columns: Indices, indices: Array) -> Array:
     return table[indices]
 
 
+@np.errstate(over="ignore")
 def on_columns(X: Matrix, columns: Indices) -> tuple[Matrix, Floats]:
     """Return those columns of CSR rows, and the squared length of the rest of each row."""
     n_rows, places = X.shape[0], places_among(columns, X.indices)

@@ -29,6 +29,12 @@ def test_a_lone_test_row_needs_the_saved_ranges():
     assert "constant in test, so they vanish: 1" in ours("svm-scale test").err
 
 
+def test_typed_ranges_need_no_last_line_break():
+    Path("ranges").write_text("x\n-1 1\n1 2 10")
+    Path("test").write_text("1 1:12\n")
+    assert ours("svm-scale -r ranges test") == (0, "1 1:1.5 \n", "")
+
+
 def test_sparse_rows_grow_only_with_a_warning():
     Path("train").write_text("1 1:2\n2 7:1\n3 100000000:4\n")
     assert ours("svm-scale -l 0 train") == (0, "1 1:1 \n2 7:1 \n3 100000000:1 \n", "")

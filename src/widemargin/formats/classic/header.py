@@ -25,9 +25,9 @@ _LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n)")
 class OpeningLines:
     """A file whose first lines are taken one at a time, and the rest as rows of numbers."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, may_end_abruptly: bool = False) -> None:
         self.name, self.number = name_of(source), 0
-        self._pieces = text_pieces(source, may_end_abruptly=False)
+        self._pieces = text_pieces(source, may_end_abruptly)
         self._piece, self._at = b"", 0
 
     def next_words(self) -> list[bytes]:

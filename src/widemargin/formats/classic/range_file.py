@@ -27,7 +27,7 @@ def _pair(lines: OpeningLines, what: str, may_be_equal: bool = False) -> tuple[f
 
 
 def read_ranges(source: Source) -> Ranges:
-    lines = OpeningLines(source)
+    lines = OpeningLines(source, may_end_abruptly=True)  # people write these by hand
     label_range, words = None, lines.next_words()
     if words == [b"y"]:
         label_range = LabelRange(*_pair(lines, "y's limits"), *_pair(lines, "y's extremes", True))

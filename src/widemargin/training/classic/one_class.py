@@ -36,7 +36,10 @@ def fit_one_class(X: Matrix, nu: float, tol: float) -> OneClassFit:
     labels, weights = np.append(np.ones(n_rows, np.int64), 0), np.append(np.ones(n_rows), mass)
     # The optimum is no longer than nu times the sum of the rows.
     scores = X @ (X.T @ np.full(n_rows, nu))
-    C, n_rounds = 1 / (np.abs(scores).mean() or 1.0), 0
+    with np.errstate(all="ignore"):
+        C, n_rounds = 1 / (np.abs(scores).mean() or 1.0), 0
+    if not 0 < C < np.inf:
+        raise ValueError("The rows' products are out of float64's range. Scale the data.")
     while True:
         # Most of the classifier's objective is the origin's constant cost.
         settings = LinearSettings("hinge", C, tol=tol / 20)
