@@ -15,7 +15,7 @@ RANGES = "y\n0 1\n1 3\nx\n-1 1\n1 -1 0.5\n3 -2 1\n"
 CASES = [
     ("svm-train -b 1 file out", DATA),
     ("svm-train -s 3 -t 1 -v 2 file", DATA),
-    ("svm-train -t 4 -s 4 -b 1 file out", GRAM),
+    ("svm-train -t 4 -s 3 -b 1 file out", GRAM),
     ("train -s 21 file out", DATA),
     ("train -s 0 -B 1 file out", DATA),
     ("svm-predict file model out", DATA),
@@ -38,6 +38,7 @@ def _model():
     st.lists(st.tuples(st.integers(0, 26), st.sampled_from(WORDS)), min_size=1, max_size=2),
 )
 @example(CASES[2], [(4, "1e308")])
+@example(CASES[2], [(0, "1e308"), (9, "1e308")])
 @example(CASES[3], [(2, "1e308")])
 def test_a_file_with_other_words_is_used_or_refused(case, changes):
     line, text = case

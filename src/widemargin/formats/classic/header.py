@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from widemargin.formats.classic.lines import check_finite
 from widemargin.native.arrays import Floats, Indices
 from widemargin.tables.libsvm_data import LibsvmRows, parse_rows
 from widemargin.tables.libsvm_text import (
@@ -127,5 +128,6 @@ def write_header(file: BinaryIO, fields: Mapping[str, Any]) -> None:
         if isinstance(value, str):
             file.write(f"{key} {value}\n".encode())
         elif value is not None:
+            check_finite(value)
             numbers = np.ravel(value).tolist()
             file.write(" ".join([key, *(f"{number:.17g}" for number in numbers)]).encode() + b"\n")

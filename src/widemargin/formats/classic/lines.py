@@ -54,6 +54,12 @@ def _write_rows(
     return at
 
 
+def check_finite(*arrays: Array) -> None:
+    """No reader takes infinity or NaN, so none is written."""
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError("A result is too large for float64. Check the units of the data.")
+
+
 def row_cuts(sizes_so_far: Indices, size: int) -> list[tuple[int, int]]:
     """Cut rows into runs of about `size`, given the total size before each row and after all."""
     cuts = sizes_so_far.searchsorted(np.arange(0, sizes_so_far[-1], size)).tolist()
@@ -77,8 +83,7 @@ def write_lines(
     kinds = np.float64, np.int64, np.int32, np.float64
     arrays = map(np.ascontiguousarray, (leading, indptr, indices, values), kinds)
     leading, indptr, indices, values = map(read_only, arrays)
-    if not (np.isfinite(leading).all() and np.isfinite(values[: indptr[-1]]).all()):
-        raise ValueError("A result is too large for float64. Check the units of the data.")
+    check_finite(leading, values[: indptr[-1]])
     n_numbers = indptr + np.arange(len(indptr)) * leading.shape[1]
     parts = row_cuts(n_numbers, _PART_NUMBERS)
     texts: dict[int, Array] = {}

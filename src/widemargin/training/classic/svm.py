@@ -39,6 +39,7 @@ def density_marks(scores: Floats) -> Floats | None:
     return (edges[:-1] + edges[1:]) / 2
 
 
+@np.errstate(over="ignore")
 def _laplace_scale(errors: Floats) -> float:
     """Return the mean size of the errors that lie within five standard deviations."""
     sizes = np.abs(errors)
