@@ -18,6 +18,9 @@ from widemargin.training.linear import LinearTrainer
 from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.linear_targets import Target, Targets, check_classes, value_targets
 
+# Rows this full take little more memory as an array, and an L1 fit is then three times as fast.
+_DENSE_SHARE = 0.4
+
 
 @dataclass(frozen=True)
 class LinearTraining:
@@ -84,6 +87,8 @@ class LinearTraining:
             self.report(model, [certificate], cautions)
             yield model
             return
+        if X.nnz > _DENSE_SHARE * X.shape[0] * X.shape[1]:
+            X = X.toarray()
         labels, targets = self._targets(y)
         trainer, fitted = LinearTrainer(X, targets, self._settings, Run()), None
         for C in costs:
