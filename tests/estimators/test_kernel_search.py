@@ -20,7 +20,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler, minmax_scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from widemargin import SVC, SVCCV, SVR, SVRCV
+from widemargin import SVC, SVCCV, SVR, SVRCV, load, save
 from widemargin.kernels import (
     ChiSquare,
     Gaussian,
@@ -157,6 +157,26 @@ def test_a_given_kernel_scores_as_the_built_in_one(scoring):
         found = SVCCV(Cs=CS, kernel=kernel, scoring=scoring).fit(rows, y)
         np.testing.assert_allclose(found.cv_results_["mean_test_score"], wanted)
         assert list(found.best_params_) == ["C"]
+
+
+def test_a_precomputed_matrix_is_split_rightly_inside_an_outer_cross_validation():
+    X, y = classes(90)
+    wanted = selection.cross_val_score(SVCCV(Cs=CS, gammas=[0.2]), X, y)
+    matrix = rbf_kernel(X, gamma=0.2)
+    for search in (
+        SVCCV(Cs=CS, kernel="precomputed"),
+        selection.GridSearchCV(SVC(kernel="precomputed"), {"C": CS}),
+    ):
+        np.testing.assert_allclose(selection.cross_val_score(search, matrix, y), wanted)
+
+
+def test_a_saved_search_keeps_its_results(tmp_path):
+    X, y = classes()
+    search = SVCCV(kernel=Laplacian(), cv=selection.KFold(3)).fit(X, y)
+    save(search, tmp_path / "search.wm")
+    again = load(tmp_path / "search.wm")
+    assert_same_search(again, search, atol=0)
+    assert (again.best_estimator_.decision_function(X) == search.decision_function(X)).all()
 
 
 @pytest.mark.parametrize("options", [{}, {"standardize": True}, {"cache_size": 0.01}])

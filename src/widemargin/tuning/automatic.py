@@ -67,7 +67,7 @@ def _is_one_point(space: Space) -> bool:
     return len(space.Cs.values) == len(space.gammas.values) == 1
 
 
-def _outputs_at(point: _Point, folds: list[Fold], target: Target, run: Run) -> Outputs:
+def _outputs_at(folds: list[Fold], target: Target, point: _Point, run: Run) -> Outputs:
     path = point.candidate.path(folds, target, point.trial.gamma, run)
     path.move_to(point.trial.C)
     return Outputs.joined(list(path.held_out()))
@@ -125,8 +125,8 @@ class _Chooser:
         """Return each point's scores on the test rows of all the folds."""
         distinct = list({id(point): point for point in points}.values())
         run = self.until(_SEARCH_END, _CHECK_END)
-        tasks = [partial(_outputs_at, point, folds, self.target) for point in distinct]
-        found = dict(zip(map(id, distinct), spread(tasks, run, "Scoring"), strict=True))
+        outputs = spread(partial(_outputs_at, folds, self.target), distinct, run, "Scoring")
+        found = dict(zip(map(id, distinct), outputs, strict=True))
         self.was_cut |= run.is_out_of_time()
         return [found[id(point)] for point in points]
 

@@ -67,7 +67,9 @@ class Svm:
         return Grids(_pinned(self.wishes.C), _pinned(self.wishes.gamma))
 
     def search_seconds(self, n_rows: float) -> float:
-        return self.n_points * self.fit_seconds(n_rows)
+        # Few rows lie inside a regression's tube, so its larger Cs are dearer.
+        difficulty = 2.5 if self.settings.machine == "SVR" else 1
+        return difficulty * self.n_points * self.fit_seconds(n_rows)
 
     def space(self, folds: Sequence[Fold], target: Target) -> Space:
         return svm_space(folds, target, self.settings, self.grids)

@@ -132,9 +132,9 @@ def _is_past_its_peak(trials: list[Trial]) -> bool:
     return bool(merits[-_PATIENCE:].max() <= merits[:-_PATIENCE].max() + least_gain)
 
 
-def _walk(space: Space, judge: Judge, leg: _Leg, run: Run) -> list[Trial]:
+def _walk(spaces: Sequence[Space], judge: Judge, task: tuple[int, _Leg], run: Run) -> list[Trial]:
     """Try a leg's Cs in order; on an open axis, only as far as the scores call for."""
-    gamma, Cs = leg
+    space, (gamma, Cs) = spaces[task[0]], task[1]
     trials: list[Trial] = []
     if run.is_out_of_time():
         return trials
@@ -216,8 +216,8 @@ def search(
         for gamma, C in space.opening
     ]
     while legs and not run.is_out_of_time():
-        tasks = [partial(_walk, spaces[k], judge, leg) for k, leg in legs]
-        for (k, _), trials in zip(legs, spread(tasks, run, title), strict=True):
+        walked = spread(partial(_walk, spaces, judge), legs, run, title)
+        for (k, _), trials in zip(legs, walked, strict=True):
             found[k] = sorted(found[k] + trials, key=lambda trial: (trial.C, trial.gamma))
         legs = [
             (k, leg)

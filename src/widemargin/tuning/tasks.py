@@ -1,11 +1,16 @@
 """Runs a search's independent tasks, on our own threads or on the user's joblib backend."""
 
+import io
+import pickle
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from types import FunctionType
 from typing import Any, TypeVar
+
+import numpy as np
 
 from widemargin.native import clock
 from widemargin.native.blas import single_threaded_blas
@@ -13,6 +18,9 @@ from widemargin.native.threads import run_tasks, thread_count
 from widemargin.solvers.driver import Run
 
 Result = TypeVar("Result")
+# Takes one item, and its share of the run.
+Work = Callable[[Any, Run], Result]
+_MOST_REPEATED_BYTES = 5e6
 
 
 @dataclass(frozen=True)
@@ -26,46 +34,73 @@ class _SharedRun(Run):
 
 
 def _on_threads(
-    tasks: Sequence[Callable[[Run], Result]], run: Run, tick: Callable[[], None]
+    work: Work[Result], items: Sequence[Any], run: Run, tick: Callable[[], None]
 ) -> list[Result]:
     n_threads = thread_count(run.n_jobs)
-    each = _SharedRun(max(1, n_threads // len(tasks)), run.max_time, started=run.started)
-    results: list[Any] = [None] * len(tasks)
-
-    def work(index: int) -> None:
-        results[index] = tasks[index](each)
-        tick()
+    each = _SharedRun(max(1, n_threads // len(items)), run.max_time, started=run.started)
+    results: list[Any] = [None] * len(items)
 
     def work_or_abandon(index: int) -> None:
         try:
-            work(index)
+            results[index] = work(items[index], each)
+            tick()
         except BaseException:
             each.is_abandoned.set()
             raise
 
     try:
         with single_threaded_blas():
-            run_tasks(work_or_abandon, len(tasks), n_threads)
+            run_tasks(work_or_abandon, len(items), n_threads)
     finally:
         each.is_abandoned.set()
     return results
 
 
-def _on_worker(task: Callable[[Run], Result], deadline: float | None) -> Result:
+class _Scales(pickle.Pickler):
+    """Adds up the arrays that an object holds, without copying them."""
+
+    n_bytes = 0
+
+    def persistent_id(self, part: Any) -> int | None:
+        self.n_bytes += part.nbytes if isinstance(part, np.ndarray) else 0
+        return id(part) if isinstance(part, np.ndarray | type | FunctionType) else None
+
+
+class _Parcel:
+    """joblib's Dask backend sends an argument of over 1,000 bytes once, and not with each task.
+
+    Tasks then start where it landed, and take a second to spread, so small data goes with each.
+    """
+
+    def __init__(self, work: Work[Any]) -> None:
+        self.work, scales = work, _Scales(io.BytesIO())
+        scales.dump(work)
+        self._is_large = scales.n_bytes > _MOST_REPEATED_BYTES
+
+    def __sizeof__(self) -> int:
+        return 2000 * self._is_large
+
+
+def _on_worker(parcel: _Parcel, item: Any, deadline: float | None) -> Any:
     # Only the wall clock means the same on another machine.
-    return task(Run(max_time=None if deadline is None else deadline - time.time()))
+    return parcel.work(item, Run(max_time=None if deadline is None else deadline - time.time()))
 
 
 def _on_backend(
-    tasks: Sequence[Callable[[Run], Result]], run: Run, tick: Callable[[], None]
+    work: Work[Result], items: Sequence[Any], run: Run, tick: Callable[[], None]
 ) -> list[Result]:
-    from joblib import Parallel, delayed
+    from joblib.parallel import Parallel, delayed, get_active_backend
 
     deadline = None
     if run.max_time is not None:
         deadline = time.time() + run.max_time - (clock.now() - run.started)
-    results = Parallel(run.n_jobs or -1)(delayed(_on_worker)(task, deadline) for task in tasks)
-    for _ in results:
+    parcel, results = _Parcel(work), []
+    streams = get_active_backend()[0].supports_return_generator
+    parallel = Parallel(
+        run.n_jobs or -1, batch_size=1, return_as="generator" if streams else "list"
+    )
+    for result in parallel(delayed(_on_worker)(parcel, item, deadline) for item in items):
+        results.append(result)
         tick()
     return results
 
@@ -92,11 +127,11 @@ def _progress(title: str, n_tasks: int, is_shown: bool) -> Iterator[Callable[[],
         yield lambda: bar.advance(line)
 
 
-def spread(tasks: Sequence[Callable[[Run], Result]], run: Run, title: str) -> list[Result]:
-    """Call each task with its share of `run`, and return the results in order.
+def spread(work: Work[Result], items: Sequence[Any], run: Run, title: str) -> list[Result]:
+    """Call `work` on each item, and return the results in order.
 
     joblib's own threads are left out, as it polls for their results: a short search would spend
     a tenth of its time asleep.
     """
-    with _progress(title, len(tasks), run.verbose) as tick:
-        return (_on_backend if _has_chosen_backend() else _on_threads)(tasks, run, tick)
+    with _progress(title, len(items), run.verbose) as tick:
+        return (_on_backend if _has_chosen_backend() else _on_threads)(work, items, run, tick)
