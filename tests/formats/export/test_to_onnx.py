@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn import preprocessing
+from sklearn.base import is_classifier
 from sklearn.pipeline import make_pipeline
 
 import widemargin as wm
@@ -78,6 +79,16 @@ MODELS = [
 @pytest.mark.parametrize(("model", "kind"), MODELS, ids=str)
 def test_the_runtime_gives_the_models_results(model, kind):
     assert_alike(model.fit(*rows(kind)), rows(kind, 1)[0])
+
+
+PREDICTORS = [name for name in wm.__all__ if hasattr(getattr(wm, name), "predict")]
+
+
+@pytest.mark.parametrize("name", [name for name in PREDICTORS if not name.startswith("Auto")])
+def test_every_public_predictor_exports(name):
+    model = getattr(wm, name)()
+    X, y = made_rows("two" if is_classifier(model) else "values", 40)
+    assert_alike(model.fit(X, np.column_stack([y, X[:, 0]]) if "MultiTask" in name else y), X + 0.1)
 
 
 @pytest.mark.parametrize("storage", ["dense", "scaled", "sparse", "scaled sparse"])
