@@ -3,9 +3,9 @@ import sys
 
 PROGRAM = """
 import sys
-from widemargin.cli.startup import hasten
+from widemargin.cli.startup import prepare_process
 
-hasten()
+prepare_process()
 import numba, numpy, scipy.sparse
 
 assert not {"numpy.f2py", "numpy.testing"} & set(sys.modules)

@@ -10,7 +10,7 @@ import click
 
 from widemargin import __version__
 from widemargin.cli.console import note
-from widemargin.cli.startup import hasten
+from widemargin.cli.startup import prepare_process
 
 COMMANDS = ["fit", "predict", "evaluate", "explain", "inspect", "export", "demo"]
 
@@ -59,9 +59,7 @@ def widemargin() -> None:
 
 
 def main() -> None:
-    hasten()
-    # So that an unfinished output is removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    prepare_process()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         widemargin(prog_name="widemargin")

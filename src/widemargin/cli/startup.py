@@ -1,8 +1,9 @@
-"""What the commands do to start and end sooner. The library itself does none of it."""
+"""What the commands do to start and end well. The library itself does none of it."""
 
 import atexit
 import gc
 import importlib
+import signal
 import sys
 from types import ModuleType
 from typing import Any
@@ -18,8 +19,10 @@ class _Deferred(ModuleType):
         return getattr(importlib.import_module(self.__name__), attribute)
 
 
-def hasten() -> None:
+def prepare_process() -> None:
     """Call this once, at the start of a process that is ours."""
+    # So that an unfinished output is removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Importing makes many objects and no garbage, and collecting them at the end frees nothing.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)

@@ -1,5 +1,9 @@
 """Several commands in turn, as scripts run them."""
 
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -64,3 +68,19 @@ def test_the_newest_libsvm_reads_ours_and_we_read_its(machine, kind, kernel):
         labels, _, chances = package.svm_predict(*rows, model, "-b 1 -q")
         wanted = labels if machine == 3 else np.column_stack([labels, chances])
         np.testing.assert_allclose(np.loadtxt("out", skiprows=int(machine < 3)), wanted, 1e-5, 1e-9)
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_command_leaves_the_earlier_output(signal_number):
+    write_problem("two")
+    done(ours("train train model"))
+    Path("out").write_text("kept")
+    program = "from widemargin.cli.classic.main import predict; predict()"
+    words = [sys.executable, "-c", program, "-", "model", "out"]
+    with subprocess.Popen(words, stdin=subprocess.PIPE) as process:
+        while process.poll() is None and not list(Path().glob(".out.*")):
+            time.sleep(0.05)
+        time.sleep(0.1)
+        process.send_signal(signal_number)
+        assert process.wait(60) == 128 + signal_number
+    assert (Path("out").read_text(), list(Path().glob(".out.*"))) == ("kept", [])

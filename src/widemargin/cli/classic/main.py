@@ -1,6 +1,7 @@
 """The entry points. Each reads its command line before it imports anything slow."""
 
 import contextlib
+import errno
 import importlib
 import os
 import sys
@@ -8,7 +9,7 @@ from collections.abc import Sequence
 
 from widemargin.cli.classic import usage
 from widemargin.cli.classic.flags import UsageError, parse_options
-from widemargin.cli.startup import hasten
+from widemargin.cli.startup import prepare_process
 from widemargin.tables.libsvm_text import FormatError
 
 # A command's usage, and the module and function that do its work.
@@ -46,9 +47,8 @@ def run(command: str, words: Sequence[str]) -> int:
     except BrokenPipeError:
         return _PIPE_CLOSED
     except OSError as error:
-        return _failure(
-            f"can't open {error.filename}: {error.strerror}." if error.filename else error
-        )
+        action = "write" if error.errno == errno.ENOSPC else "open"
+        return _failure(f"can't {action} {error.filename or 'a file'}: {error.strerror or error}.")
     except (ValueError, MemoryError) as error:
         return _failure(str(error) or "there is not enough memory.")
     except KeyboardInterrupt:
@@ -57,7 +57,7 @@ def run(command: str, words: Sequence[str]) -> int:
 
 
 def _exit_with(command: str) -> None:
-    hasten()
+    prepare_process()
     status = run(command, sys.argv[1:])
     with contextlib.suppress(OSError):
         sys.stdout.flush()
