@@ -5,6 +5,7 @@ modules may move. They are imported only when a file names them.
 """
 
 import importlib
+from functools import cache
 from typing import Any
 
 # Frozen dataclasses and named tuples. Kernels go by their public names, and need no line here.
@@ -84,6 +85,7 @@ def _kernel_named(name: str) -> Any:
     return kind if isinstance(kind, type) and kernels.Kernel in kind.__mro__[1:] else None
 
 
+@cache
 def record_class(name: str) -> Any:
     if name in RECORDS:
         module, _, attribute = RECORDS[name].rpartition(".")
@@ -93,6 +95,7 @@ def record_class(name: str) -> Any:
     raise UnknownKindError(name)
 
 
+@cache
 def record_name(kind: type) -> str | None:
     path = f"{kind.__module__}.{kind.__qualname__}"
     if path.startswith("widemargin.kernels.") and _kernel_named(kind.__name__) is kind:

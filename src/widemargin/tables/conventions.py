@@ -183,7 +183,7 @@ def is_total(cells: pl.DataFrame) -> bool:
 
 def repeated_headers(cells: pl.DataFrame) -> Array:
     """Mark the rows that repeat the header, as in files that were put end to end."""
-    is_header = np.full(cells.height, cells.width > 1 and set(cells.dtypes) == {pl.String})
+    is_header = np.full(cells.height, cells.width > 1 and {*map(type, cells.dtypes)} == {pl.String})
     for column in cells.iter_columns():
         if not is_header.any():
             break

@@ -18,7 +18,16 @@ from widemargin.tables.conventions import (
     parse_numbers,
     without_unit,
 )
-from widemargin.tables.kinds import Frame, as_floats, as_frame, as_text, is_frame, misfit, own_kind
+from widemargin.tables.kinds import (
+    Frame,
+    as_floats,
+    as_frame,
+    as_text,
+    is_frame,
+    misfit,
+    own_kind,
+    plain_values,
+)
 from widemargin.tables.schema import (
     IDEOGRAPH,
     Column,
@@ -141,8 +150,8 @@ class Inputs:
     @classmethod
     def of_table(cls, frame: Frame, habits: Habits, forced: Mapping[str, Kind]) -> "Inputs":
         schema, values = decide(frame, habits, forced)
-        columns = {column.name: column for column in frame.cells}
-        return cls._assembled(schema, frame.rows, values, columns, habits)
+        labels = frame.cells[[column.name for column in schema.of_kind("category", "text")]]
+        return cls._assembled(schema, frame.rows, values, {x.name: x for x in labels}, habits)
 
     @classmethod
     def like(cls, schema: Schema, X: Any) -> "Inputs":
@@ -169,11 +178,13 @@ class Inputs:
                 f"The model needs the column{'s' * (len(absent) > 1)} {listed}, which the table "
                 "lacks. Names may differ from the training table's only in case and spaces."
             )
-        by_name = {column.name: column for column in frame.cells}
-        columns = {column.name: by_name[theirs[column.name]] for column in schema.used}
-        values: dict[str, Floats] = {}
+        cells = frame.cells[[theirs[column.name] for column in schema.used]]
+        cells.columns = [column.name for column in schema.used]
+        plain = plain_values(cells, {column.name for column in schema.of_kind("number")})
+        values = {name: without_markers(each, habits) for name, each in plain.items()}
+        columns = {x.name: x for x in cells[[name for name in cells.columns if name not in plain]]}
         for kind in ("number", "date"):
-            wanted = schema.of_kind(kind)
+            wanted = [column for column in schema.of_kind(kind) if column.name not in plain]
             values |= quantities(wanted, columns, habits, schema.habits.delimiter, frame.rows)
         return cls._assembled(schema, frame.rows, values, columns, habits)
 

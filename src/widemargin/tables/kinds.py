@@ -111,6 +111,14 @@ def as_floats(column: pl.Series) -> Floats:
     return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
 
 
+def plain_values(cells: pl.DataFrame, names: Collection[str]) -> dict[str, Floats]:
+    """Return those of some columns that hold floats or integers; for a wide table, at one go."""
+    kinds = zip(cells.columns, cells.dtypes, strict=True)
+    plain = [name for name, kind in kinds if name in names and type(kind) in (pl.Float64, pl.Int64)]
+    columns = cells[plain].to_numpy().astype(np.float64, copy=False).T
+    return dict(zip(plain, columns, strict=False))
+
+
 def _shares(cells: pl.DataFrame, habits: Habits) -> Array:
     """Return each column's share of codes, of numbers, of dates, and of cells with anything."""
     # Columns go end to end, because a table may be far wider than it is long.
@@ -157,7 +165,7 @@ def find_quantities(
 
 def as_packed_dates(column: pl.Series, values: Floats, habits: Habits) -> Parsed | None:
     """Parse a column of numbers if they are all dates such as 20240131."""
-    if not 1900_00_00 < np.fmin.reduce(values) <= np.fmax.reduce(values) < 2100_00_00:
+    if values[0] < 1900_00_00 or not 1900_00_00 < np.fmax.reduce(values) < 2100_00_00:
         return None
     parsed = parse_dates(as_text(column).to_frame(), habits, {})[column.name]
     return None if len(parsed.failures) else parsed

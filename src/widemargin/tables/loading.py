@@ -301,7 +301,7 @@ def new_rows(
         names = [name for name in source.names if name != aside]
         frame = None
         for frame in source.batches([*_as_text(schema, source, names, note), *kept]):
-            yield Batch(_inputs(schema, source, frame, aside), frame.cells.select(kept))
+            yield Batch(_inputs(schema, source, frame, aside), frame.cells[kept])
         if frame is None and not (
             isinstance(path, Parts) and path.names
         ):  # one of many may be empty

@@ -21,6 +21,7 @@ from widemargin.tables.kinds import (
     find_quantities,
     misfit,
     own_kind,
+    plain_values,
 )
 
 Role = Literal["target", "weights", "group"]
@@ -225,16 +226,20 @@ def decide(
 ) -> tuple[Schema, dict[str, Floats]]:
     """Return a table's schema, and the values of its numbers and dates."""
     cells, numeric = frame.cells, {name for name, kind in forced.items() if kind == "number"}
-    free = [x for x in cells if x.name in numeric or x.name not in forced]
+    plain = plain_values(cells, {*cells.columns}.difference(forced) | numeric)
+    free = [x for x in cells if x.name not in plain and forced.get(x.name, "number") == "number"]
     texts = pl.DataFrame([as_text(x) for x in free if _may_be_quantity(x, numeric)])
-    quantities = find_quantities(texts, habits, numeric)
-    columns, values, no_rows = [], {}, np.empty(0, np.int64)
-    for series in cells:
-        name, kind = series.name, forced.get(series.name)
-        if kind in (None, "number") and (quantity := own_kind(series.dtype)):
-            notation = habits.decimal if quantity == "number" else None
+    quantities, no_rows = find_quantities(texts, habits, numeric), np.empty(0, np.int64)
+    quantities |= {
+        x: ("number", Parsed(each, no_rows, habits.decimal)) for x, each in plain.items()
+    }
+    for series in free:
+        if quantity := own_kind(series.dtype):
             unit = SECONDS if series.dtype in (pl.Time, pl.Duration) else ""
-            quantities[name] = quantity, Parsed(as_floats(series), no_rows, notation, unit)
+            quantities[series.name] = quantity, Parsed(as_floats(series), no_rows, None, unit)
+    columns, values = [], {}
+    for name, series in zip(cells.columns, cells, strict=True):
+        kind = forced.get(name)
         is_number = kind is None and name in quantities and quantities[name][0] == "number"
         if is_number and (days := as_packed_dates(series, quantities[name][1].values, habits)):
             quantities[name] = "date", days

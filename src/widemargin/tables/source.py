@@ -114,7 +114,9 @@ class TableSource:
 
 def _is_empty(frame: pl.DataFrame) -> pl.Series:
     is_empty = pl.repeat(True, frame.height, eager=True)
-    for column in sorted(frame, key=lambda column: column.dtype == pl.String):
+    kinds = frame.dtypes
+    for place in sorted(range(frame.width), key=lambda place: type(kinds[place]) is pl.String):
+        column = frame.to_series(place)
         is_text = column.dtype == pl.String
         is_empty &= (
             (column.str.strip_chars() == "").fill_null(True) if is_text else column.is_null()
