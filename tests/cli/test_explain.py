@@ -3,6 +3,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import widemargin
 from tests.sample_tables import as_csv, changed, customers
@@ -52,6 +54,16 @@ def test_a_model_saved_from_python(run):
     widemargin.save(widemargin.SVC().fit(table, table["b"] > 0), "m.wm")
     assert "needs a table" in run.refusal("explain m.wm")
     assert next(iter(run.json("explain m.wm t.csv")["importance"])) == "b"
+
+
+def test_a_pipelines_coefficients_are_in_the_columns_own_units(run):
+    table = pl.DataFrame(np.random.default_rng(0).normal(50, 9, size=(80, 2)), ["a", "b"])
+    table.write_csv("t.csv")
+    model = make_pipeline(StandardScaler(), widemargin.LinearRegression())
+    widemargin.save(model.fit(table, 3 * table["a"] - table["b"] + 7), "m.wm")
+    result = run.json("explain m.wm t.csv")
+    assert result["coefficients"] == pytest.approx({"a": 3, "b": -1})
+    assert result["intercept"] == pytest.approx(7)
 
 
 def test_mistakes(run, churn):

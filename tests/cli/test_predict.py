@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.preprocessing import MinMaxScaler, Normalizer
 
 import widemargin
 from tests.sample_tables import as_csv, changed, customers, without
@@ -55,6 +55,16 @@ def test_a_row_alone_gives_what_it_gives_in_its_file(run):
         assert run.rows("predict m.wm -", alone) == [together[at]]
 
 
+@pytest.mark.parametrize("delimiter", ";\t,")
+@pytest.mark.parametrize("mark", ".,")
+def test_a_lone_row_is_read_with_the_decimal_mark_of_training(run, mark, delimiter):
+    rows = [["x", "y"], *([f"{x / 8}".replace(".", mark), x] for x in range(1, 30))]
+    Path("t.csv").write_text(as_csv(rows, delimiter=delimiter))
+    run("fit t.csv --target y --model ridge --alpha 1e-9 -o m.wm")
+    alone = as_csv([rows[0], [f"1{mark}125", ""]], delimiter=delimiter)
+    assert float(run.rows("predict m.wm -", alone)[0]["prediction"]) == pytest.approx(9)
+
+
 def test_a_long_file_goes_through_in_blocks(run, churn, monkeypatch):
     expected = run.rows("predict kernel.wm new.csv --proba --keep 1")
     monkeypatch.setattr(libsvm_text, "PIECE_BYTES", 500)
@@ -94,6 +104,7 @@ def test_a_failure_halfway_leaves_the_old_output(run, churn, monkeypatch):
         widemargin.Ridge(),
         widemargin.OneClassSVM(),
         make_pipeline(MinMaxScaler(), widemargin.SVR()),
+        make_pipeline(MinMaxScaler(), Normalizer(), widemargin.LinearSVR()),
     ],
     ids=str,
 )

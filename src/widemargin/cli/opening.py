@@ -26,15 +26,27 @@ class _TieBreaking(KernelModel):
 
 @dataclass(frozen=True)
 class _Scalers(Encoder):
-    """The first steps of a Pipeline, which scikit-learn itself applies."""
+    """The first steps of a Pipeline. scikit-learn applies them, unless they are one `scaling`."""
 
     steps: list[Saved] = field(default_factory=list)
-    is_affine = False
+
+    @classmethod
+    def of(cls, schema: Schema, steps: list[Saved]) -> "_Scalers":
+        from widemargin.formats.export.machine import affine_scaling
+
+        is_plain = len(steps) == 1 and not steps[0].parameters.get("clip")
+        return cls(schema, affine_scaling(steps[0]) if is_plain else None, steps=steps)
+
+    @property
+    def is_affine(self) -> bool:
+        return self.scaling is not None
 
     def features(self, inputs: Inputs) -> Matrix:
+        X = Encoder(self.schema).features(inputs)  # which refuses gaps, as the Pipeline would
+        if self.is_affine:
+            return super().features(inputs)
         from widemargin.estimators.saving import revived
 
-        X = super().features(inputs)
         for scaler in revived(self.steps):
             vars(scaler).pop("feature_names_in_", None)  # the columns are matched already
             X = scaler.transform(X)
@@ -63,7 +75,7 @@ def table_model(saved: Saved) -> TableModel:
     if last.parameters.get("break_ties"):
         model = _TieBreaking(*(getattr(model, each.name) for each in fields(model)))
     schema, classes = _schema(steps[0], model), last.attributes.get("classes_")
-    encoder = _Scalers(schema, steps=scalers) if scalers else Encoder(schema)
+    encoder = _Scalers.of(schema, scalers) if scalers else Encoder(schema)
     return TableModel(encoder, None if classes is None else np.asarray(classes), _Fit(model))
 
 

@@ -96,7 +96,7 @@ def record_class(name: str) -> Any:
 
 
 @cache
-def record_name(kind: type) -> str | None:
+def record_name(kind: Any) -> str | None:
     path = f"{kind.__module__}.{kind.__qualname__}"
     if path.startswith("widemargin.kernels.") and _kernel_named(kind.__name__) is kind:
         return kind.__name__

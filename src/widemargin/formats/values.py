@@ -66,7 +66,7 @@ class Flattener:
         return {kind: content}
 
     def _parts(self, value: Any, place: str) -> tuple[str, Any]:
-        if name := "saved" if isinstance(value, Saved) else record_name(type(value)):
+        if name := "saved" if isinstance(value, Saved) else record_name(value.__class__):
             keys = (
                 [f.name for f in fields(value) if f.init] if is_dataclass(value) else value._fields
             )

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -155,7 +155,11 @@ class Encoder:
     vocabularies: list[Levels | Words] = field(default_factory=list)
     is_sparse: bool = False
     non_negative: bool = False
-    is_affine: ClassVar[bool] = True  # `scaling` is all that is done to the numbers
+
+    @property
+    def is_affine(self) -> bool:
+        """Whether `scaling` is all that is done to the numbers."""
+        return True
 
     @classmethod
     def learn(

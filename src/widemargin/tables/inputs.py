@@ -23,6 +23,7 @@ from widemargin.tables.kinds import (
     as_floats,
     as_frame,
     as_text,
+    chosen,
     is_frame,
     misfit,
     own_kind,
@@ -150,7 +151,7 @@ class Inputs:
     @classmethod
     def of_table(cls, frame: Frame, habits: Habits, forced: Mapping[str, Kind]) -> "Inputs":
         schema, values = decide(frame, habits, forced)
-        labels = frame.cells[[column.name for column in schema.of_kind("category", "text")]]
+        labels = chosen(frame.cells, [column.name for column in schema.of_kind("category", "text")])
         return cls._assembled(schema, frame.rows, values, {x.name: x for x in labels}, habits)
 
     @classmethod
@@ -182,7 +183,7 @@ class Inputs:
         cells.columns = [column.name for column in schema.used]
         plain = plain_values(cells, {column.name for column in schema.of_kind("number")})
         values = {name: without_markers(each, habits) for name, each in plain.items()}
-        columns = {x.name: x for x in cells[[name for name in cells.columns if name not in plain]]}
+        columns = {x.name: x for x in chosen(cells, [x for x in cells.columns if x not in plain])}
         for kind in ("number", "date"):
             wanted = [column for column in schema.of_kind(kind) if column.name not in plain]
             values |= quantities(wanted, columns, habits, schema.habits.delimiter, frame.rows)

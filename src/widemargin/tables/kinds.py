@@ -45,6 +45,11 @@ class Frame(NamedTuple):
         return Frame(self.cells.filter(is_kept), self.has_names, self.rows[is_kept])
 
 
+def chosen(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Return some columns. `select` takes "*" for a pattern, and `cells[[]]` has every column."""
+    return cells[names] if names else pl.DataFrame()
+
+
 def is_frame(X: Any) -> bool:
     return hasattr(type(X), "columns")
 
@@ -115,7 +120,7 @@ def plain_values(cells: pl.DataFrame, names: Collection[str]) -> dict[str, Float
     """Return those of some columns that hold floats or integers; for a wide table, at one go."""
     kinds = zip(cells.columns, cells.dtypes, strict=True)
     plain = [name for name, kind in kinds if name in names and type(kind) in (pl.Float64, pl.Int64)]
-    columns = cells[plain].to_numpy().astype(np.float64, copy=False).T
+    columns = chosen(cells, plain).to_numpy().astype(np.float64, copy=False).T
     return dict(zip(plain, columns, strict=False))
 
 
@@ -153,11 +158,11 @@ def find_quantities(
         if 2 * days >= anything:
             dates.append(name)
     found: dict[str, tuple[Quantity, Parsed]] = {}
-    for name, parsed in parse_numbers(bare[numbers], habits, {}).items():
+    for name, parsed in parse_numbers(chosen(bare, numbers), habits, {}).items():
         if name in numeric or parsed.is_mostly_parsed() or _is_spoilt(bare[name], parsed):
             found[name] = "number", parsed._replace(unit=units[name])
     dates = [x for x in dates if x not in found and cells[x].str.contains(_DATE_SHAPE).any()]
-    for name, parsed in parse_dates(cells[dates], habits, {}).items():
+    for name, parsed in parse_dates(chosen(cells, dates), habits, {}).items():
         if parsed.is_mostly_parsed():
             found[name] = "date", parsed
     return found

@@ -12,7 +12,7 @@ from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.tables import targets
 from widemargin.tables.conventions import Habits, counted
 from widemargin.tables.inputs import Inputs
-from widemargin.tables.kinds import Frame
+from widemargin.tables.kinds import Frame, chosen
 from widemargin.tables.model import TableModel
 from widemargin.tables.parts import Parts, open_table
 from widemargin.tables.schema import (
@@ -301,7 +301,7 @@ def new_rows(
         names = [name for name in source.names if name != aside]
         frame = None
         for frame in source.batches([*_as_text(schema, source, names, note), *kept]):
-            yield Batch(_inputs(schema, source, frame, aside), frame.cells[kept])
+            yield Batch(_inputs(schema, source, frame, aside), chosen(frame.cells, kept))
         if frame is None and not (
             isinstance(path, Parts) and path.names
         ):  # one of many may be empty

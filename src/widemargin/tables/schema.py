@@ -230,9 +230,10 @@ def decide(
     free = [x for x in cells if x.name not in plain and forced.get(x.name, "number") == "number"]
     texts = pl.DataFrame([as_text(x) for x in free if _may_be_quantity(x, numeric)])
     quantities, no_rows = find_quantities(texts, habits, numeric), np.empty(0, np.int64)
-    quantities |= {
-        x: ("number", Parsed(each, no_rows, habits.decimal)) for x, each in plain.items()
-    }
+    # Beside semicolons, a later row's 1.234 would be in doubt if the mark were not stored.
+    has_points = habits.delimiter == ";" and pl.Float64 in cells.dtypes
+    mark = habits.decimal or ("." if has_points else None)
+    quantities |= {x: ("number", Parsed(each, no_rows, mark)) for x, each in plain.items()}
     for series in free:
         if quantity := own_kind(series.dtype):
             unit = SECONDS if series.dtype in (pl.Time, pl.Duration) else ""
