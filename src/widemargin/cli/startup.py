@@ -32,3 +32,5 @@ def prepare_process() -> None:
 
     for name in _SELDOM_USED:
         vars(np).setdefault(name, _Deferred(f"numpy.{name}"))
+    # From deep within other imports, numba's has been seen to take a tenth of a second longer.
+    importlib.import_module("numba")

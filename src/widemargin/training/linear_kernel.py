@@ -4,13 +4,11 @@ Those find w and each row's multiplier. The multipliers are then held to the box
 if they fall short of it they are the box solver's start.
 """
 
-import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.kernels.numeric import Linear
 from widemargin.native.arrays import Floats
 from widemargin.rows.design import MatrixDesign, typical_row
 from widemargin.rows.moments import Scaling
@@ -25,18 +23,8 @@ from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.svm_problems import Subproblems
 from widemargin.training.svm_settings import SvmSettings
 
-# With fewer rows than this in a subproblem, or more features, the box solver is the faster.
-_LEAST_ROWS, _MOST_FEATURES = 1000, 60
 # The shares of the objective that are aimed at in turn, in multiples of the KKT tolerance.
 _AIMS = (1e-3, 1e-5, 1e-7)
-
-
-def is_faster(X: Any, kernel: Any, parts: Subproblems, settings: SvmSettings) -> bool:
-    is_linear = isinstance(kernel, Linear) and kernel.columns is None
-    is_plain = settings.machine in ("SVC", "SVR") and settings.C < math.inf
-    is_plain &= settings.iteration_limit is None
-    is_large = len(parts.rows) >= _LEAST_ROWS * (len(parts.starts) - 1)
-    return is_linear and is_plain and is_large and X.shape[1] <= _MOST_FEATURES
 
 
 class _Answer(NamedTuple):

@@ -1,5 +1,6 @@
 """Solves subproblems of one fit, sharing the kernel matrix between them."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,16 +8,28 @@ import numpy as np
 
 from widemargin.kernels.cached import LEAST_CACHED_NANOSECONDS, CachedGram, cache_bytes, kept
 from widemargin.kernels.jobs import Gram
+from widemargin.kernels.numeric import Linear
 from widemargin.models.expansion import Expansion
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.twins import first_twins
 from widemargin.solvers.box_qp.solver import solve
 from widemargin.solvers.driver import Certificate, Run
-from widemargin.training import linear_kernel, svm_problems
+from widemargin.training import svm_problems
 from widemargin.training.cautions import Caution, unfinished
 from widemargin.training.svm_problems import Answers, Subproblems
 from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.training_kernel import TrainingKernel
+
+# With fewer rows than this in a subproblem, or more features, the box solver is the faster.
+_LEAST_ROWS, _MOST_FEATURES = 1000, 60
+
+
+def _linear_route_is_faster(X: Any, kernel: Any, parts: Subproblems, settings: SvmSettings) -> bool:
+    is_linear = isinstance(kernel, Linear) and kernel.columns is None
+    is_plain = settings.machine in ("SVC", "SVR") and settings.C < math.inf
+    is_plain &= settings.iteration_limit is None
+    is_large = len(parts.rows) >= _LEAST_ROWS * (len(parts.starts) - 1)
+    return is_linear and is_plain and is_large and X.shape[1] <= _MOST_FEATURES
 
 
 class Trainer:
@@ -72,8 +85,11 @@ class Trainer:
     def solve(self, parts: Subproblems, earlier_coef: Floats | None) -> Answers:
         qps = svm_problems.box_qps(parts, self.settings)
         goal = svm_problems.goal_for(parts, self.settings, self._n_used)
-        if linear_kernel.is_faster(self._X, self.kernel.kernel, parts, self.settings):
-            route = linear_kernel.LinearRoute(self._X, self.kernel.scaling, self.settings, self.run)
+        if _linear_route_is_faster(self._X, self.kernel.kernel, parts, self.settings):
+            # The linear solvers take a tenth of a command's start-up to import.
+            from widemargin.training.linear_kernel import LinearRoute
+
+            route = LinearRoute(self._X, self.kernel.scaling, self.settings, self.run)
             solution = route.solve(parts, qps, goal.tol * (goal.unit or 1.0), earlier_coef)
             if all(certificate.converged for certificate in solution.certificates):
                 return svm_problems.answers_from(parts, solution, self.settings)

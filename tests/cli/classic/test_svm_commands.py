@@ -244,7 +244,7 @@ def test_the_commands_import_nothing_slow_that_they_can_spare():
         "assert run('svm-train', []) == 1 and 'numpy' not in sys.modules\n"
         "assert run('svm-train', ['train']) == run('svm-scale', ['train']) == 0\n"
         "assert run('svm-predict', ['test', 'train.model', 'out']) == 0\n"
-        "assert not {'sklearn', 'click', 'rich', 'joblib'} & set(sys.modules)"
+        "assert not {'sklearn', 'click', 'rich', 'joblib', 'scipy.linalg'} & set(sys.modules)"
     )
     finished = subprocess.run([sys.executable, "-c", program_text], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
