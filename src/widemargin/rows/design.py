@@ -6,7 +6,8 @@ Coefficients are laid out `[output, column]`, and scores `[output, row]`.
 
 import copy
 import math
-from typing import Any, Protocol
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -25,6 +26,9 @@ _LEAST_PART_NANOSECONDS = 100e3
 _MOST_PARTS = 16
 _BLOCK_VALUES = 2**17
 _MANY_COLUMNS = 10_000
+_FEW_VALUES, _FEW_PRODUCTS = 20_000, 2e7
+
+Kept = TypeVar("Kept")
 
 
 class Design(Protocol):
@@ -93,6 +97,11 @@ class MatrixDesign:
         self.lines = flat_parts(X if self.by_rows or self.is_sparse else X.T)
         self.product_nanoseconds = X.size * (_SPARSE_COST if self.is_sparse else _DENSE_COST)
         self._kept: dict[str, Any] = {}  # shared with the copies for other thread counts
+        # A few values are copied whole, as calls would take longer than their products.
+        self._whole = None
+        if not self.is_sparse and X.size <= _FEW_VALUES:
+            self._whole = np.ones((self.n_rows, self.n_features + 1))
+            np.subtract(X, self.shift, out=self._whole[:, :-1])
 
     def on_threads(self, n_jobs: int | None) -> "MatrixDesign":
         design = copy.copy(self)
@@ -118,35 +127,62 @@ class MatrixDesign:
         rows = np.subtract(self.X, self.shift, order="C")
         return rows if scale is None else np.multiply(rows, scale, out=rows)
 
+    def once(self, name: str, make: Callable[[], Kept], key: Hashable = None) -> Kept:
+        """Keep what classes and folds share. Two threads may both make it, and get the same."""
+        kept = self._kept.get(name)
+        if kept is None or kept[0] != key:
+            kept = self._kept[name] = key, make()
+        return kept[1]
+
     @property
     def row_squares(self) -> Floats:
         """The squared length of each row, for a design that is stored by rows and has no shift."""
-        if "squares" not in self._kept:
+
+        def make() -> Floats:
             squares = np.empty(self.n_rows)
             line_squares(self.lines, self.n_features, squares)
-            self._kept["squares"] = squares
-        return self._kept["squares"]
+            return squares
+
+        return self.once("squares", make)
+
+    def row_products(self, scale: Floats | None = None) -> Floats:
+        """Return the inner products of `plain_rows(scale)`."""
+        rows = self.plain_rows(None if scale is None or (scale == 1).all() else scale)
+        if not self.is_sparse and rows.size * len(rows) < _FEW_PRODUCTS:
+            rows = rows.astype(np.float64, copy=False)
+            return rows @ rows.T
+        products = MatrixDesign(rows.T, None, self.n_jobs).gram(np.ones(self.n_features))
+        return np.ascontiguousarray(products[:-1, :-1])
+
+    def _narrow(self) -> tuple["MatrixDesign", Indices] | None:
+        X = self.X
+        used = used_columns(X.indices) if self.by_rows else np.flatnonzero(np.diff(X.indptr))
+        if not 0 < len(used) < 0.6 * self.n_features:
+            return None
+        return MatrixDesign(on_columns(X, used)[0] if self.by_rows else X[:, used]), used
 
     def without_empty_columns(self) -> tuple["MatrixDesign", Indices] | None:
         """Return the design on the columns that hold values, if that is much narrower."""
         if not self.is_sparse or self.is_shifted or self.n_features < _MANY_COLUMNS:
             return None
-        if "narrow" not in self._kept:
-            X, narrow = self.X, None
-            used = used_columns(X.indices) if self.by_rows else np.flatnonzero(np.diff(X.indptr))
-            if 0 < len(used) < 0.6 * self.n_features:
-                narrow = MatrixDesign(on_columns(X, used)[0] if self.by_rows else X[:, used]), used
-            self._kept["narrow"] = narrow
-        narrow = self._kept["narrow"]
+        narrow = self.once("narrow", self._narrow)
         return narrow and (narrow[0].on_threads(self.n_jobs), narrow[1])
 
     def times(self, coef: Floats) -> Floats:
+        if self._whole is not None:
+            return coef @ self._whole.T
         scores, slopes = np.empty((len(coef), self.n_rows)), coef[:, :-1]
-        self._multiply(slopes, scores, self.by_rows)
+        is_wide = self.by_rows and not self.is_sparse and self.n_features > 1000
+        if is_wide and 32 * len(used := np.flatnonzero(slopes.any(axis=0))) < self.n_features:
+            np.matmul(slopes[:, used], self.X[:, used].T, out=scores)
+        else:
+            self._multiply(slopes, scores, self.by_rows)
         scores += (coef[:, -1] - slopes @ self.shift if self.is_shifted else coef[:, -1])[:, None]
         return scores
 
     def transposed_times(self, values: Floats) -> Floats:
+        if self._whole is not None:
+            return values @ self._whole
         sums = np.empty((len(values), self.n_features + 1))
         self._multiply(values, sums[:, :-1], not self.by_rows)
         sums[:, -1] = values.sum(axis=1)
@@ -216,6 +252,10 @@ class MatrixDesign:
         return squares
 
     def gram(self, weights: Floats, columns: Indices | None = None, rough: bool = False) -> Floats:
+        if self._whole is not None:
+            rows = self._whole if columns is None else self._whole[:, np.append(columns, -1)]
+            rows = rows * np.sqrt(weights)[:, None]
+            return rows.T @ rows
         chosen = np.arange(self.n_features) if columns is None else columns
         dtype = np.float32 if rough else np.float64
         if not self.is_sparse:

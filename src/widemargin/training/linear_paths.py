@@ -62,7 +62,7 @@ def _ended(knots: Knots, counts_as_done: bool) -> Path:
     certificate = knots.certificate
     if counts_as_done and certificate.ending == "max_iter":
         certificate = replace(certificate, ending="optimal")
-    return Path(knots.coefs[[-1]].toarray()[None], [certificate], knots.history)
+    return Path(knots.coefs()[None], [certificate], knots.history)
 
 
 @np.errstate(all="ignore")
@@ -85,6 +85,6 @@ def train_lars(
     fit = trainer.fit_from(trainer.path_from(strength, [_ended(k, not is_lasso) for k in found]))
     kept = slice(None) if keeps_path else slice(-1, None)
     return fit, [
-        LarsPath(knots.strengths[kept] / total, knots.coefs[kept].toarray().T[:-1], knots.active)
+        LarsPath(knots.strengths[kept] / total, knots.coefs(kept).T[:-1], knots.active)
         for knots in found
     ]

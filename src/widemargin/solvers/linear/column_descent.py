@@ -1,31 +1,33 @@
 """Minimises a quadratic plus a separable penalty by coordinate descent on the data's own columns.
 
-This serves sparse columns too many for a Gram matrix. Sweeps are extrapolated as by Bertrand and
-Massias (2021), "Anderson acceleration of coordinate descent".
+This serves sparse columns too many for a Gram matrix.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.native.jit import compiled
+from widemargin.native.arrays import Floats, Indices
+from widemargin.native.jit import compiled, inner
 from widemargin.rows.design import MatrixDesign
-from widemargin.rows.lines import Lines, add_line, line_dot
+from widemargin.rows.lines import Lines, add_line, line_dot, prefetch_line
 from widemargin.solvers.linear.penalties import ElasticPenalty, Separable, proximal
-
-_REMEMBERED_SWEEPS = 4
+from widemargin.solvers.linear.shuffling import HOT, shuffle
 
 
 @compiled
 def _weigh_columns(
-    lines: Lines, columns: Indices, roots: Floats, weighed: Lines, sums: Floats, squares: Floats
+    lines: Lines, columns: Indices, roots: Floats, weighed: Lines, sizes: Floats
 ) -> None:
-    """Copy sparse columns, each row times its root and without those whose root is zero."""
+    """Copy sparse columns, each row times its root and without those whose root is zero.
+
+    `sizes` gets each one's weighted sum and sum of squares, and its largest plain value.
+    """
     (values, indptr, indices), (new_values, new_indptr, new_indices) = lines, weighed
     count = np.uint64(0)
     for j in range(len(columns)):
-        total, square = 0.0, 0.0
+        total, square, largest = 0.0, 0.0, 0.0
         for k in range(np.uint64(indptr[columns[j]]), np.uint64(indptr[columns[j] + 1])):
             root = roots[indices[k]]
             value = values[k] * root
@@ -33,7 +35,36 @@ def _weigh_columns(
             count += np.uint64(root != 0)
             total += value * root
             square += value * value
-        new_indptr[j + 1], sums[j], squares[j] = count, total, square
+            largest = largest if largest > abs(values[k]) else abs(values[k])
+        new_indptr[j + 1] = count
+        sizes[0, j], sizes[1, j], sizes[2, j] = total, square, largest
+
+
+@inner
+def _visit(
+    lines: Lines,
+    parts: Separable,
+    columns: tuple[Floats, Floats, Floats, Floats],
+    order: Indices,
+    unknowns: tuple[Floats, Floats, Floats, Floats],
+) -> float:
+    """`moves` is the change in the weighed scores, less `drift[0]` for every row by centring."""
+    l1, l2, lower, upper = parts
+    (slopes, squares, sums, means), (coef, moves, drift, gains) = columns, unknowns
+    gain = 0.0
+    for position in range(len(order)):
+        j = order[position]
+        prefetch_line(lines, order[min(position + 1, len(order) - 1)])
+        slope = slopes[j] + line_dot(lines, j, moves) - sums[j] * drift[0]
+        pull = squares[j] * coef[j] - slope if squares[j] > 0 else 0.0
+        move = proximal(pull, squares[j] + l2[j], l1[j], lower[j], upper[j]) - coef[j]
+        gains[j] = 0.5 * (squares[j] + l2[j]) * move * move
+        if move != 0:
+            coef[j] += move
+            add_line(lines, j, move, moves)
+            drift[0] += move * means[j]
+            gain += gains[j]
+    return gain
 
 
 @compiled
@@ -41,41 +72,45 @@ def _sweep(
     lines: Lines,
     parts: Separable,
     columns: tuple[Floats, Floats, Floats, Floats],
-    coef: Floats,
-    moves: Floats,
-    drift: Floats,
+    costs: Floats,
+    order: Indices,
+    unknowns: tuple[Floats, Floats, Floats, Floats],
+    seed: int,
 ) -> float:
-    """`moves` is the change in the weighed scores, less `drift[0]` for every row by centring."""
-    l1, l2, lower, upper = parts
-    slopes, squares, sums, means = columns
-    gain = 0.0
-    for j in range(len(coef)):
-        slope = slopes[j] + line_dot(lines, j, moves) - sums[j] * drift[0]
-        pull, stiffness = (
-            squares[j] * coef[j] - slope if squares[j] > 0 else 0.0,
-            squares[j] + l2[j],
-        )
-        move = proximal(pull, stiffness, l1[j], lower[j], upper[j]) - coef[j]
-        if move != 0:
-            coef[j] += move
-            add_line(lines, j, move, moves)
-            drift[0] += move * means[j]
-            gain += 0.5 * stiffness * move * move
+    """With a seed, sweep in a random order, and then go over the hot columns while that pays."""
+    budget, gains = 0.0, unknowns[3]
+    for j in range(len(order)):
+        order[j] = j
+        budget += costs[j]
+    if seed > 0:
+        shuffle(order, seed)
+    gain = _visit(lines, parts, columns, order, unknowns)
+    rate, n_hot, cost = gain / budget, 0, 100.0
+    for j in range(len(order) if seed > 0 else 0):
+        if gains[j] > HOT * rate * costs[j]:
+            order[n_hot], n_hot, cost = j, n_hot + 1, cost + costs[j]
+    for again in range(int(budget / cost) if n_hot else 0):
+        shuffle(order[:n_hot], seed + again)
+        more = _visit(lines, parts, columns, order[:n_hot], unknowns)
+        gain += more
+        if not more > rate * cost:
+            break
     return gain
 
 
-def _weighed(design: MatrixDesign, columns: Indices, roots: Floats) -> tuple[Lines, Floats, Floats]:
+def _weighed(design: MatrixDesign, columns: Indices, roots: Floats) -> tuple[Lines, Floats]:
     if not design.is_sparse:
         block = np.subtract(design.X[:, columns].T, design.shift[columns, None], order="C")
+        largest = np.maximum(block.max(axis=1), -block.min(axis=1))
         block *= roots
         lines = block.reshape(-1), np.empty(0, np.int64), np.empty(0, np.uint32)
-        return lines, block @ roots, np.einsum("ji,ji->j", block, block)
+        return lines, np.array([block @ roots, np.einsum("ji,ji->j", block, block), largest])
     indptr = design.lines[1]
     room = int((indptr[columns + 1] - indptr[columns]).sum()) + 1
     lines = np.empty(room), np.zeros(len(columns) + 1, np.int64), np.empty(room, np.uint32)
-    sums, squares = np.empty((2, len(columns)))
-    _weigh_columns(design.lines, columns, roots, lines, sums, squares)
-    return lines, sums, squares
+    sizes = np.empty((3, len(columns)))
+    _weigh_columns(design.lines, columns, roots, lines, sizes)
+    return lines, sizes
 
 
 class ColumnModel:
@@ -95,25 +130,35 @@ class ColumnModel:
         gradient: Floats,
     ) -> None:
         self._roots, self._total = np.sqrt(curvatures), float(curvatures.sum())
-        self._lines, sums, squares = _weighed(design, columns, self._roots)
-        self._penalty, self._start, self._gradient = penalty, coef, gradient
+        self._lines, (sums, squares, self._largest) = _weighed(design, columns, self._roots)
+        self._penalty, self._gradient = penalty, gradient
         self._is_centred = penalty.has_free_intercept and self._total > 0
         means = sums / self._total if self._is_centred else np.zeros(len(sums))
         centred = squares - means * sums
         centred[centred <= 1e-13 * squares] = 0.0
         self._columns = gradient[:-1] - means * gradient[-1], centred, sums, means
-        # One vector, so that it is extrapolated as a whole: coefficients, drift, moves.
-        self._state = np.concatenate([coef, np.zeros(1 + design.n_rows)])
+        self._coef, self._moves, self._drift = coef.copy(), np.zeros(design.n_rows), np.zeros(1)
+        sizes = np.diff(self._lines[1]) if design.is_sparse else np.full(len(sums), design.n_rows)
+        self._costs = sizes + 30.0
 
-    def _split(self, state: Floats) -> tuple[Floats, Floats, Floats]:
-        size = len(self._start)
-        return state[:size], state[size : size + 1], state[size + 1 :]
+    def confine(self, reach: float) -> None:
+        """Let no variable move any score by more than `reach`, beyond which the model is poor."""
+        room, penalty = np.append(reach / self._largest, np.inf), self._penalty
+        self._box = self._coef - room, self._coef + room
+        lower, upper = (
+            np.maximum(penalty.lower, self._box[0]),
+            np.minimum(penalty.upper, self._box[1]),
+        )
+        self._penalty = replace(penalty, lower=lower, upper=upper)
 
-    def sweep(self) -> float:
-        """Minimise over each variable in turn, and return the gain."""
-        coef, drift, moves = self._split(self._state)
-        parts = self._penalty.parts
-        gain = _sweep(self._lines, parts, self._columns, coef[:-1], moves, drift)
+    def is_confined(self) -> bool:
+        return bool(((self._coef == self._box[0]) | (self._coef == self._box[1])).any())
+
+    def sweep(self, seed: int = 0) -> float:
+        """Minimise over each variable, in turn or in the order of a seed; return the gain."""
+        coef, moves, parts, size = self._coef, self._moves, self._penalty.parts, len(self._costs)
+        unknowns, order = (coef, moves, self._drift, np.empty(size)), np.empty(size, np.int64)
+        gain = _sweep(self._lines, parts, self._columns, self._costs, order, unknowns, seed)
         if not self._is_centred and self._penalty.is_movable[-1] and self._total > 0:
             pull = self._total * coef[-1] - self._gradient[-1] - self._roots @ moves
             move = math.copysign(max(abs(pull) - parts[0][-1], 0), pull)
@@ -123,40 +168,20 @@ class ColumnModel:
             gain += self._total * move * move / 2
         return gain
 
-    def _value(self, state: Floats) -> float:
-        coef, drift, moves = self._split(state)
-        change = coef - self._start
-        value = self._columns[0] @ change[:-1] + self._gradient[-1] * change[-1]
-        value += (moves @ moves - self._total * drift[0] ** 2) / 2
-        return float(value) + self._penalty.along(self._start[None], change[None], 1.0)[0]
-
-    def _extrapolate(self, states: Array) -> None:
-        changes = np.diff(states[:, : len(self._start)], axis=0)
-        products = changes @ changes.T
-        products += 1e-12 * products.trace() * np.eye(len(products))
-        shares = np.linalg.solve(products, np.ones(len(products)))
-        state = shares / shares.sum() @ states[1:]
-        coef = self._split(state)[0]
-        is_allowed = (abs(self._penalty.clipped(coef) - coef) <= 1e-12 * abs(coef)).all()
-        if is_allowed and self._value(state) < self._value(self._state):
-            self._state = state
-
     def descend(self, forcing: float, least_gain: float, most_sweeps: int = 100) -> bool:
         """Sweep until that gains very little, or a small share of the total; say if it did."""
-        states, total = np.empty((_REMEMBERED_SWEEPS + 1, len(self._state))), 0.0
-        for sweeps in range(most_sweeps):
-            if sweeps and sweeps % len(states) == 0:
-                self._extrapolate(states)
-            gain = self.sweep()
+        total, gain = 0.0, math.inf
+        for sweeps in range(1, most_sweeps + 1):
+            last, gain = gain, self.sweep(sweeps)
             total += gain
-            if not (sweeps + 1) * gain > max(forcing * total, least_gain):
+            # If the gains fall geometrically, this bounds what is left.
+            left = gain * max(sweeps, gain / max(last - gain, 0.01 * gain, 1e-300))
+            if gain == 0 or (sweeps > 1 and not left > max(forcing * total, least_gain)):
                 return True
-            states[sweeps % len(states)] = self._state
         return False
 
     def minimiser(self) -> Floats:
-        coef, drift, _ = self._split(self._state)
-        coef = coef.copy()
+        coef = self._coef.copy()
         if self._is_centred:
-            coef[-1] -= drift[0] + self._gradient[-1] / self._total
+            coef[-1] -= self._drift[0] + self._gradient[-1] / self._total
         return coef

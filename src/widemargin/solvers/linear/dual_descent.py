@@ -17,15 +17,14 @@ from widemargin.rows.lines import Lines, add_line, line_dot, prefetch_line
 from widemargin.solvers.driver import Certificate, Ending
 from widemargin.solvers.linear.descent import limit_reached
 from widemargin.solvers.linear.losses import Logistic, Tube, TubeShape, best_multiplier, has_corners
-from widemargin.solvers.linear.penalties import ElasticPenalty, violation
+from widemargin.solvers.linear.penalties import violation
 from widemargin.solvers.linear.problem import Goal, Job, Problem, Solution, Start
 from widemargin.solvers.linear.risk import DesignRisk
+from widemargin.solvers.linear.shuffling import HOT, shuffle
 
 _NO_SHAPE = TubeShape(False, 0.0, -1.0, 0.0)  # stands for the logistic loss
 # The intercept's column, squared, as a share of a row's mean squared length.
 _INTERCEPT_SHARE = 0.05
-# A row is visited again if it gained this many times the mean.
-_HOT = 3.0
 # Passes over all the rows, after which Newton's method is the better bet.
 _MOST_PASSES = {"smooth": 60, "corners": 1500}
 
@@ -48,15 +47,6 @@ def _logistic_multiplier(margin: float, old: float, stiffness: float) -> float:
             p -= p * (1 - p) * step
             break
     return 1 - p if is_mirrored else p
-
-
-@inner
-def _shuffle(order: Indices, seed: int) -> None:
-    state = np.uint64(seed)
-    for position in range(len(order) - 1, 0, -1):
-        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        other = np.int64((state >> np.uint64(32)) * np.uint64(position + 1) >> np.uint64(32))
-        order[position], order[other] = order[other], order[position]
 
 
 @inner
@@ -118,19 +108,16 @@ def _ascend(
     leeway: float,
     seed: int,
 ) -> tuple[float, float, int]:
-    """Make a pass; then, while that pays, go over the rows that gained far more than the others.
-
-    Near copies of a row settle slowly, and would otherwise hold up whole passes.
-    """
+    """Make a pass; then, while that pays, go over the rows that gained far more than the others."""
     shape, gains = TubeShape(*shape_parts), unknowns[2]
-    _shuffle(order, seed)
+    shuffle(order, seed)
     gain, largest, n_kept = _visit(lines, shape, rows, order, unknowns, reach, leeway)
     mean, n_hot, visits = gain / max(n_kept, 1), 0, 0
     for i in order[:n_kept]:
         hot[n_hot] = i
-        n_hot += gains[i] > _HOT * mean
+        n_hot += gains[i] > HOT * mean
     while n_hot > 0 and visits < len(order):
-        _shuffle(hot[:n_hot], seed + visits)
+        shuffle(hot[:n_hot], seed + visits)
         visits += n_hot + 10
         more = _visit(lines, shape, rows, hot[:n_hot], unknowns, reach, math.inf)[0]
         if not more > mean * n_hot:
@@ -146,13 +133,10 @@ def suits(problem: Problem) -> bool:
     is_plain = isinstance(risk.loss, Tube | Logistic) and not (
         risk.design.is_sparse and risk.design.is_shifted
     )
-    is_separable = type(penalty) is ElasticPenalty and problem.preconditioner is None
-    if not (is_plain and is_separable and penalty.is_smooth):
-        return False
-    return bool(penalty.is_movable[:-1].all() and penalty.l2[:-1].min() > 0)
+    return is_plain and penalty.is_ridge and problem.preconditioner is None
 
 
-class _Dual:
+class Dual:
     def __init__(self, problem: Problem) -> None:
         risk, penalty = problem.risk, problem.penalty
         assert isinstance(risk, DesignRisk)
@@ -277,7 +261,7 @@ def _multipliers_of(start: Start, problem: Problem) -> Floats:
 
 def ascend_dual(problem: Problem, goal: Goal, start: Start | None) -> Job[Solution]:
     """Ends with "stall" where progress is so slow that another method should take over."""
-    dual = _Dual(problem)
+    dual = Dual(problem)
     if start is not None:
         dual.start_from(_multipliers_of(start, problem), float(start.coef[0, -1]))
     is_used = dual.costs > 0

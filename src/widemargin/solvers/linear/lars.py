@@ -9,11 +9,9 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.jit import compiled
-from widemargin.rows.matrix import Matrix
 from widemargin.solvers.driver import Certificate, Ending
 from widemargin.solvers.linear import factor as cholesky
 from widemargin.solvers.linear.descent import limit_reached
@@ -30,10 +28,18 @@ _MOST_STEPS_IN_PLACE = 1000
 @dataclass(frozen=True)
 class Knots:
     strengths: Floats
-    coefs: Matrix  # sparse, [knot, column]
+    in_use: list[tuple[Indices, Floats]]  # at each knot, the columns and their coefficients
+    width: int
     active: list[int]  # the features in use at the end, in the order in which they joined
     certificate: Certificate
     history: Floats
+
+    def coefs(self, some: slice = slice(-1, None)) -> Floats:
+        """Return `[knot, column]`; by default, of the last knot."""
+        coefs = np.zeros((len(self.in_use[some]), self.width))
+        for coef, (columns, values) in zip(coefs, self.in_use[some], strict=True):
+            coef[columns] = values
+        return coefs
 
 
 @compiled
@@ -53,12 +59,11 @@ def _next_joiner(
     """Return how far the strength falls until a column joins, with that column and its sign."""
     nearest, joiner, its_sign = math.inf, -1, 0.0
     for j in range(len(pulls)):
-        for side, sign in enumerate((1.0, -1.0)):
-            closing = l1[j] - sign * rates[j]
-            if sides[side, j] and closing > 1e-10 * l1[j]:
-                fall = max(strength * l1[j] - sign * pulls[j], 0.0) / closing
-                if fall < nearest:
-                    nearest, joiner, its_sign = fall, j, sign
+        for side in range(2):
+            sign = 1.0 - 2 * side
+            closing, room = l1[j] - sign * rates[j], max(strength * l1[j] - sign * pulls[j], 0.0)
+            if room < nearest * closing and sides[side, j] and closing > 1e-10 * l1[j]:
+                nearest, joiner, its_sign = room / closing, j, sign
     return nearest, joiner, its_sign
 
 
@@ -68,33 +73,48 @@ class _ActiveSet:
     def __init__(self, problem: Problem, gram: Floats | None, ridge: Floats) -> None:
         self._risk, self._gram, self._ridge = problem.risk, gram, ridge
         self._zero, self._factor = np.zeros(problem.risk.shape), np.empty((32, 32))
+        # The active columns' products with all are kept, while reading them beats reading the data.
+        self._most_kept = (
+            len(ridge) if gram is not None else int(5 * self._risk.product_nanoseconds / len(ridge))
+        )
+        self._products = np.empty((self._most_kept + 1, len(ridge)))
         self.columns: Indices = np.empty(0, np.int64)
 
-    def curved(self, columns: Indices, values: Floats) -> Floats:
-        """Return the Gram matrix's `columns` times `values`."""
+    def curved(self, values: Floats) -> Floats:
+        """Return the Gram matrix's active columns times `values`."""
+        if len(values) <= self._most_kept:
+            return values @ self._products[: len(values)]
+        direction = self._zero.copy()
+        direction[0, self.columns] = values
+        return self._risk.hessian_times(self._zero, direction)[0] + self._ridge * direction[0]
+
+    def _products_of(self, column: int) -> Floats:
         if self._gram is not None:
-            products = values @ self._gram[columns]
-        else:
-            direction = self._zero.copy()
-            direction[0, columns] = values
-            products = self._risk.hessian_times(self._zero, direction)[0]
-        products[columns] += self._ridge[columns] * values
-        return products
+            return self._gram[column]
+        direction = self._zero.copy()
+        direction[0, column] = 1.0
+        return self._risk.hessian_times(self._zero, direction)[0]
 
     def add(self, column: int) -> bool:
         """Add a column unless it depends on the others."""
-        products, size = self.curved(np.array([column]), np.ones(1)), len(self.columns)
-        if size == len(self._factor):
+        if (size := len(self.columns)) == len(self._factor):
             self._factor = np.pad(self._factor, (0, size // 2))
-        is_added = products[column] > 0 and _join(
-            self._factor, products[self.columns], products[column]
-        )
+        if size == self._most_kept:  # from here on, only the last line is used
+            self._most_kept, self._products = -1, self._products[-1:].copy()
+        products = self._products[min(size, self._most_kept)]
+        products[:] = self._products_of(column)
+        products[column] += self._ridge[column]
+        square = products[column]
+        is_added = square > 0 and _join(self._factor, products[self.columns], square)
         if is_added:
-            self.columns = np.append(self.columns, column)
+            self.columns = np.concatenate([self.columns, [column]])
         return is_added
 
     def remove(self, position: int) -> None:
-        _leave(self._factor, len(self.columns), position)
+        size = len(self.columns)
+        _leave(self._factor, size, position)
+        if size <= self._most_kept:
+            self._products[position : size - 1] = self._products[position + 1 : size]
         self.columns = np.delete(self.columns, position)
 
     def solved(self, vector: Floats) -> Floats:
@@ -117,26 +137,28 @@ def follow_knots(
     for column in np.flatnonzero(penalty.is_movable & (l1 == 0))[::-1].tolist():
         active.add(column)
     coef[active.columns] = active.solved(-origin.gradient)
-    pulls = -origin.gradient - active.curved(active.columns, coef[active.columns])
+    pulls = -origin.gradient - active.curved(coef[active.columns])
     strength = max(float(np.where(allowed, [pulls / l1, -pulls / l1], 0.0).max()), last)
     noise = _NOISE * float(np.where(l1 > 0, np.abs(origin.gradient) / l1, 0.0).max())
     sides, knots, history, steps_in_place = allowed.copy(), [], [], 0
     ending: Ending | None = None
 
-    def record() -> Certificate:
-        gradient = -pulls - ridge * coef
-        knots.append((strength, active.columns, coef[active.columns]))
-        history.append(certify(problem, last, coef, gradient, origin).objective)
-        return certify(problem, max(strength, last), coef, gradient, origin)
+    def record() -> None:
+        columns, values = active.columns, coef[active.columns]
+        knots.append((strength, columns, values))
+        smooth = origin.value + (origin.gradient[columns] - pulls[columns]) @ values / 2
+        history.append(smooth + last * (l1[columns] @ np.abs(values)))
 
-    certificate = record()
+    record()
     has_moved = False
     while strength > max(last, noise):
         direction = active.solved(signs * l1)
-        rates = active.curved(active.columns, direction)
+        rates = active.curved(direction)
         fall, joiner, sign = _next_joiner(strength, pulls, rates, l1, sides)
         is_shrinking = (direction * signs[active.columns] < 0) & is_lasso
-        falls = np.append(np.where(is_shrinking, -coef[active.columns] / direction, np.inf), fall)
+        falls = np.concatenate(
+            [np.where(is_shrinking, -coef[active.columns] / direction, np.inf), [fall]]
+        )
         event = int(falls.argmin())
         fall = max(float(falls[event]), 0.0)
         is_end = strength - fall <= max(last, noise)
@@ -155,19 +177,24 @@ def follow_knots(
                 continue
             signs[joiner] = sign
         if has_moved or is_end:
-            certificate = record()
+            record()
         ending = limit_reached(goal, len(knots) - 1) if not is_end else None
         ending = "stall" if steps_in_place > _MOST_STEPS_IN_PLACE + len(l1) else ending
         if ending is not None:
             break
         yield (strength + noise) / (last + noise)
     strengths, columns, values = zip(*knots, strict=True)
-    starts = np.cumsum([0, *map(len, columns)])
-    parts = np.concatenate(values), np.concatenate(columns), starts
-    coefs = sp.csr_array(parts, shape=(len(knots), len(l1)))
     features = [j for j in active.columns.tolist() if j < len(l1) - 1 and coef[j] != 0]
+    certificate = certify(problem, strength, coef, -pulls - ridge * coef, origin)
     certificate = replace(certificate, iterations=len(knots) - 1, ending=ending or "optimal")
-    return Knots(np.array(strengths), coefs, features, certificate, np.array(history))
+    return Knots(
+        np.array(strengths),
+        list(zip(columns, values, strict=True)),
+        len(l1),
+        features,
+        certificate,
+        np.array(history),
+    )
 
 
 def lars_solutions(
@@ -177,6 +204,6 @@ def lars_solutions(
     coefs, certificates = np.empty((len(strengths), *problem.risk.shape)), []
     for coef, strength in zip(coefs, strengths.tolist(), strict=True):
         knots = yield from follow_knots(problem, origin, gram, strength, True, goal)
-        coef[:] = knots.coefs[[-1]].toarray()
+        coef[:] = knots.coefs()
         certificates.append(knots.certificate)
     return Path(coefs, certificates, knots.history)

@@ -15,7 +15,7 @@ from widemargin.solvers.linear.gram_descent import GramPath, descend_gram
 from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Goal, Job, Path, Problem
-from widemargin.solvers.linear.proximal_newton import gram_limit, working_set
+from widemargin.solvers.linear.proximal_newton import gram_limit, gram_serves, working_set
 from widemargin.solvers.linear.risk import Risk
 from widemargin.solvers.linear.squared_errors import Origin, certify
 
@@ -129,7 +129,7 @@ def working_set_path(
         violations = penalty.violations(*hints, _FORESIGHT * stretch[-1]).max(axis=0)
         chosen, _ = working_set(is_used, violations, max(room, int(np.count_nonzero(is_used))))
         columns = np.flatnonzero(chosen)
-        if len(columns) > gram_limit(risk):
+        if len(columns) > gram_limit(risk) or not gram_serves(risk, int((violations > 0).sum())):
             break
         gram = risk.hessian(zero, (0, 0), columns[:-1], False)
         quadratic = Quadratic(origin.value, origin.gradient[columns], gram)

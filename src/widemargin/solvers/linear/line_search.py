@@ -13,18 +13,18 @@ _MOST_TRIALS = 60
 _ROUNDING = 1e-13
 
 
-def search_line(
+def step_length(
     risk: Risk,
     penalty: ElasticPenalty,
     coef: Floats,
     here: Evaluation,
     direction: Floats,
     longest: float,
-) -> Floats:
-    """Return a point where little slope is left, by Newton's method kept within a bracket."""
+) -> float:
+    """Return a step after which little slope is left, by Newton's method kept within a bracket."""
     first_slope = float(np.vdot(here.gradient, direction)) + penalty.along(coef, direction, 0.0)[1]
     if not first_slope < 0:
-        return coef
+        return 0.0
     low, high, step = 0.0, math.inf, 1.0
     for _ in range(_MOST_TRIALS):
         value, slope, curvature = risk.along(coef, direction, step)
@@ -43,4 +43,16 @@ def search_line(
             step = high / 8 if low == 0 else math.sqrt(low * high)
     else:
         step = low
-    return coef + step * direction
+    return step
+
+
+def search_line(
+    risk: Risk,
+    penalty: ElasticPenalty,
+    coef: Floats,
+    here: Evaluation,
+    direction: Floats,
+    longest: float,
+) -> Floats:
+    step = step_length(risk, penalty, coef, here, direction, longest)
+    return coef + step * direction if step else coef

@@ -58,11 +58,10 @@ def centred_diagonal(diagonal: Floats, sums: Floats, centre: bool) -> tuple[Floa
 
 
 class Newton:
-    patience = 30
-
     def __init__(self, problem: Problem, goal: Goal) -> None:
         risk, self._problem, self._goal = problem.risk, problem, goal
         n_outputs, size = risk.shape
+        self.patience = 30 if risk.loss.is_gradual else 100
         self._penalty = problem.penalty
         self._step_cost = 2 * risk.product_nanoseconds * math.sqrt(n_outputs) + _CALL_NANOSECONDS
         self._block_cost = risk.hessian_nanoseconds(size - 1) / 2 + _CALL_NANOSECONDS
@@ -101,10 +100,11 @@ class Newton:
         self._choose(*risk.shape)
         doubt = 1.0 if risk.loss.is_gradual else SUDDEN_DOUBT
         if self._uses_whole:
-            if self._kept is None or not self._is_settled(risk, gradient, here.loss):
-                self._kept = self._inverse_of(risk, coef, range(len(coef)))
-            else:
+            if self._is_settled(risk, gradient, here.loss):
                 doubt = _STALE_DOUBT
+            else:
+                self._kept = self._inverse_of(risk, coef, range(len(coef)))
+            assert self._kept is not None
             direction = self._kept(-gradient)
         else:
             inverse = self._preconditioner(risk, coef)

@@ -98,6 +98,9 @@ def _along(
     return change, slope, curvature
 
 
+_KINDS = "is_movable", "is_smooth", "is_ridge"
+
+
 class Assessment(NamedTuple):
     value: float
     gap: float
@@ -126,6 +129,12 @@ class ElasticPenalty:
         is_free = (self.lower == -np.inf) & (self.upper == np.inf) & (self.l1 == 0)
         return bool((is_free | ~self.is_movable).all())
 
+    @cached_property
+    def is_ridge(self) -> bool:
+        """Whether every feature has an L2 penalty, and nothing else."""
+        is_plain = type(self) is ElasticPenalty and self.is_smooth and self.is_movable[:-1].all()
+        return bool(is_plain and self.l2[:-1].min() > 0)
+
     @property
     def has_free_intercept(self) -> bool:
         return bool(self.lower[-1] < self.upper[-1] and self.l1[-1] == self.l2[-1] == 0)
@@ -135,7 +144,7 @@ class ElasticPenalty:
             return self
         scaled = replace(self, l1=self.l1 * factor, l2=self.l2 * factor)
         if factor > 0:  # these stay as they are, and take long to find for wide data
-            vars(scaled).update(is_movable=self.is_movable, is_smooth=self.is_smooth)
+            vars(scaled).update({name: getattr(self, name) for name in _KINDS})
         return scaled
 
     def on(self, columns: Indices) -> "ElasticPenalty":

@@ -27,6 +27,7 @@ class Problem:
     penalty: ElasticPenalty
     unit: float = 1.0
     preconditioner: Preconditioner | None = None  # asks for conjugate gradients, with its help
+    is_in_span: bool = False  # whether the columns are a sound basis of few, wide rows
 
     @property
     def is_small(self) -> bool:

@@ -14,13 +14,16 @@ from widemargin.rows.design import MatrixDesign
 from widemargin.solvers.linear.column_descent import ColumnModel
 from widemargin.solvers.linear.descent import Move
 from widemargin.solvers.linear.gram_descent import descend_gram
-from widemargin.solvers.linear.line_search import search_line
+from widemargin.solvers.linear.line_search import step_length
+from widemargin.solvers.linear.losses import SQUARED_ERROR
 from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS, SUDDEN_DOUBT
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Goal, Problem, finish
 from widemargin.solvers.linear.risk import DesignRisk, Evaluation, Risk
 
-_LEAST_NEWCOMERS = 64
+_LEAST_NEWCOMERS, _SPARSE_NEWCOMERS = 64, 400
+_FIRST_REACH = 4.0  # in units of the scores
+_UNSTEADY_DOUBT = 300.0
 # Sparse columns up to this many always go through their Gram matrix, which solves exactly.
 _FEW_COLUMNS = 200
 
@@ -68,41 +71,81 @@ def column_model(
     return ColumnModel(design, columns[:-1], risk.terms(coef).curvatures[k], *given)
 
 
+def gram_serves(risk: Risk, n_violators: int) -> bool:
+    """Return whether few enough columns want to be in use to start on their Gram matrix."""
+    design = columns_at_hand(risk)
+    is_sparse = design is not None and design.is_sparse and _reads_columns(risk)
+    return not is_sparse or n_violators <= _SPARSE_NEWCOMERS
+
+
 class ProximalNewton:
     patience = 50
 
     def __init__(self, problem: Problem, goal: Goal) -> None:
         self._penalty, self._is_small = problem.penalty, problem.is_small
-        self._run, self._is_struggling = goal.run, False
+        self._goal, self._is_struggling, self._last_gain = goal, False, math.inf
+        self._reach = (
+            math.inf if problem.risk.loss == SQUARED_ERROR else _FIRST_REACH * problem.unit
+        )
+
+    def _working_set(self, risk: Risk, coef: Floats, here: Evaluation) -> tuple[Array, bool]:
+        violations, is_used = self._penalty.violations(coef, here.gradient), coef != 0
+        n_used = int(np.count_nonzero(is_used))
+        room = max(_LEAST_NEWCOMERS * len(coef), n_used)
+        if self._is_small or risk.shape[1] <= 2 * _LEAST_NEWCOMERS:
+            room = max(room, 4 * _LEAST_NEWCOMERS)
+        elif not gram_serves(risk, risk.shape[1]):  # newcomers are cheap, and a round is dear
+            room = max(_SPARSE_NEWCOMERS * len(coef), 2 * n_used)
+        is_used[:, -1] = True
+        return working_set(is_used, violations, room)
+
+    def _descend_columns(
+        self, risk: Risk, coef: Floats, here: Evaluation, chosen: Array, forcing: float
+    ) -> tuple[Floats, bool]:
+        """Also return whether the limit on a step's reach held some variable back."""
+        is_confined = False
+        target, least_gain = coef.copy(), 0.03 * self._goal.tol * here.loss / len(coef)
+        for k, columns in enumerate(map(np.flatnonzero, chosen)):
+            model = column_model(risk, self._penalty, coef, here.gradient, k, columns)
+            model.confine(self._reach)
+            self._is_struggling |= not model.descend(forcing, least_gain)
+            target[k, columns] = model.minimiser()
+            is_confined |= model.is_confined()
+        return target, is_confined
 
     def move(self, risk: Risk, coef: Floats, here: Evaluation, distance: float) -> Move:
-        penalty, is_used = self._penalty, coef != 0
-        violations = penalty.violations(coef, here.gradient)
-        room = max(_LEAST_NEWCOMERS * len(coef), int(np.count_nonzero(is_used)))
-        is_used[:, -1] = True
-        chosen, is_complete = working_set(is_used, violations, room)
+        penalty, (chosen, is_complete) = self._penalty, self._working_set(risk, coef, here)
         size = int(np.count_nonzero(chosen))
         forcing = min(0.1, max(math.sqrt(distance), 1e-3))
         least_gain = 1e-2 * forcing * distance**2 * here.loss
-        doubt, target = (3.0 if risk.loss.is_gradual else SUDDEN_DOUBT), coef.copy()
         most = MOST_GRAM_COLUMNS if self._is_struggling or self._is_small else gram_limit(risk)
-        if size > most and _reads_columns(risk):
-            for k, columns in enumerate(map(np.flatnonzero, chosen)):
-                model = column_model(risk, penalty, coef, here.gradient, k, columns)
-                self._is_struggling |= not model.descend(forcing, least_gain)
-                target[k, columns] = model.minimiser()
-            doubt *= 10.0 if len(coef) == 1 and not self._is_struggling else 100.0
-        elif size <= MOST_GRAM_COLUMNS:
-            target[chosen] = self._minimise(risk, coef, here, chosen, least_gain)
+        is_by_columns = size > most and _reads_columns(risk)
+        if is_by_columns:
+            target, is_confined = self._descend_columns(risk, coef, here, chosen, forcing)
         else:
-            for k, is_output in enumerate(np.eye(len(coef), dtype=bool)):
-                some = chosen & is_output[:, None]
-                target[k, chosen[k]] = self._minimise(risk, coef, here, some, least_gain)
-            doubt *= 1.0 if len(coef) == 1 else 100.0
+            target, one_output = coef.copy(), np.eye(len(coef), dtype=bool)[:, :, None]
+            for some in [chosen] if size <= MOST_GRAM_COLUMNS else chosen & one_output:
+                target[some] = self._minimise(risk, coef, here, some, least_gain)
         direction = target - coef
         gain = -float(np.vdot(here.gradient, direction)) - penalty.along(coef, direction, 1.0)[0]
-        coef = penalty.clipped(search_line(risk, penalty, coef, here, direction, 1.0))
-        return Move(coef, abs(gain) if is_complete else math.inf, doubt)
+        step = step_length(risk, penalty, coef, here, direction, 1.0)
+        gain = abs(gain) if is_complete else math.inf
+        doubt = 3.0 if risk.loss.is_gradual else SUDDEN_DOUBT
+        if is_by_columns:
+            doubt = self._doubt_of_columns(risk, gain, step > 0.9 and not is_confined)
+            self._reach *= 2.0 if is_confined and step > 0.9 else 0.5 if step < 0.4 else 1.0
+        elif size > MOST_GRAM_COLUMNS and len(coef) > 1:
+            doubt *= 100.0  # the outputs were taken apart
+        self._last_gain = gain * step if step else gain
+        return Move(penalty.clipped(coef + step * direction), gain, doubt)
+
+    def _doubt_of_columns(self, risk: Risk, gain: float, is_whole_step: bool) -> float:
+        """These steps converge linearly, so the rate at which gains fall tells what is left."""
+        rate = gain / self._last_gain if 0 < self._last_gain < math.inf else 1.0
+        is_steady = is_whole_step and rate < 0.5 and not self._is_struggling
+        if not is_steady or risk.shape[0] > 1:
+            return _UNSTEADY_DOUBT
+        return max(5 * rate, 0.3) * (1 if risk.loss.is_gradual else 10)
 
     def _minimise(
         self, risk: Risk, coef: Floats, here: Evaluation, chosen: Array, least_gain: float
@@ -116,7 +159,9 @@ class ProximalNewton:
         gram.reshape(-1)[:: len(gram) + 1] *= 1 + 1e-11  # keeps a singular model's minimum finite
         start = self._penalty.on(columns).parts, coef[chosen], here.gradient[chosen]
         least_gain = max(1e-3 * least_gain, 1e-26 * here.loss)
-        return finish(descend_gram(gram, *start, np.ones(1), least_gain, 1000, self._run)).coefs[0]
+        return finish(
+            descend_gram(gram, *start, np.ones(1), least_gain, 1000, self._goal.run)
+        ).coefs[0]
 
 
 def _gram_of(risk: Risk, coef: Floats, chosen: Array) -> Floats:

@@ -112,9 +112,7 @@ class RidgeDual:
         self._design, self._weights, self.roots = design, weights, np.sqrt(weights)
         self._has_intercept, is_movable = penalty.has_free_intercept, penalty.is_movable[:-1]
         self._spread = np.divide(1.0, penalty.l2[:-1], out=is_movable * 1.0, where=is_movable)
-        rows = design.plain_rows(None if (self._spread == 1).all() else np.sqrt(self._spread))
-        kernel = MatrixDesign(rows.T, None, design.n_jobs).gram(np.ones(design.n_features))
-        kernel, shares = kernel[:-1, :-1], weights / weights.sum()
+        kernel, shares = design.row_products(np.sqrt(self._spread)), weights / weights.sum()
         if not np.isfinite(kernel.diagonal()).all():
             raise ValueError("The products of X's rows overflow float64. Scale the columns.")
         if self._has_intercept:

@@ -73,7 +73,7 @@ class _Line:
 
 
 def _same(first: Floats, second: Floats) -> bool:
-    return first is second or bool((first == second).all())
+    return first is second or not np.count_nonzero(first != second)
 
 
 class DesignRisk:

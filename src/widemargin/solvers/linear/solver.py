@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from widemargin.native.arrays import Floats, Indices
-from widemargin.rows.design import MatrixDesign
+from widemargin.native.arrays import Floats
 from widemargin.solvers.linear import dual_descent, lasso, ridge, textbook
 from widemargin.solvers.linear.descent import Method, descend
 from widemargin.solvers.linear.lars import lars_solutions
 from widemargin.solvers.linear.losses import SQUARED_ERROR
 from widemargin.solvers.linear.newton import Newton
-from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Goal, Job, Path, Problem, Solution, Start
 from widemargin.solvers.linear.proximal_newton import ProximalNewton
-from widemargin.solvers.linear.risk import DesignRisk
+from widemargin.solvers.linear.small_dual import solve_if_small
+from widemargin.solvers.linear.smaller import smaller
 from widemargin.solvers.linear.squared_errors import SquaredErrors
 
 # The dual pays where a Newton step would cost more than this many products with the data.
@@ -42,6 +41,8 @@ def _method(problem: Problem, goal: Goal) -> Method:
 def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solution]:
     """Minimise the problem, from the solution of a similar one if that is given."""
     coef = None if start is None else start.coef
+    if goal.method == "auto" and (exact := solve_if_small(problem, goal)):
+        return exact
     if not (goal.method == "auto" and _prefers_dual(problem)):
         return (yield from descend(problem, _method(problem, goal), goal, coef))
     first = yield from dual_descent.ascend_dual(problem, goal, start)
@@ -55,30 +56,16 @@ def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solut
     return replace(second, certificate=certificate, history=history)
 
 
-def _narrowed(problem: Problem) -> tuple[Problem, Indices | slice]:
-    """Leave out empty columns, of which hashed features have many; return the others too."""
-    risk, penalty = problem.risk, problem.penalty
-    is_plain = type(penalty) is ElasticPenalty and problem.preconditioner is None
-    if not (is_plain and isinstance(risk, DesignRisk) and isinstance(risk.design, MatrixDesign)):
-        return problem, slice(None)
-    narrow = risk.design.without_empty_columns()
-    if narrow is None or penalty.lower.max() > 0 or penalty.upper.min() < 0:
-        return problem, slice(None)
-    columns = np.append(narrow[1], risk.shape[1] - 1)
-    risk = DesignRisk(narrow[0], risk.loss, risk.targets, risk.weights)
-    return replace(problem, risk=risk, penalty=penalty.on(columns)), columns
-
-
 def _iterated_path(
     problem: Problem, strengths: Floats, goal: Goal, start: Start | None, coefs: Floats
 ) -> Job[Path]:
     """Fill `coefs`, which holds zeros in any empty columns."""
-    (problem, columns), certificates = _narrowed(problem), []
-    start = start and Start(np.ascontiguousarray(start.coef[:, columns]), start.multipliers)
+    (problem, shrunk, fill), certificates = smaller(problem, goal.method == "auto"), []
+    start = start and Start(shrunk(start.coef), start.multipliers)
     for coef, strength in zip(coefs, strengths.tolist(), strict=True):
         scaled = replace(problem, penalty=problem.penalty.scaled(strength))
         start = solution = yield from solve(scaled, goal, start)
-        coef[:, columns] = solution.coef
+        fill(solution.coef, coef)
         certificates.append(solution.certificate)
     return Path(coefs, certificates, solution.history, solution.multipliers)
 
