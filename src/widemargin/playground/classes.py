@@ -88,7 +88,8 @@ def picture(scene: Classes) -> dict[str, Any]:
         "heldOut": _error(model, *scene.rows(held_out=True)),
         "converged": classifier.certificate_.converged,
     }
-    if steps[-1].name != "SVC" and scene.features not in ("rbf", "poly"):
+    has_columns = steps[-1].name != "SVC" and scene.features in ("linear", "products")
+    if has_columns or scene.features == "landmarks":
         is_used = classifier.coef_.any(axis=0)
         answer["used"] = [int(is_used.sum()), len(is_used)]
     return answer | ({"bumps": _bumps(scene, model)} if scene.features == "landmarks" else {})

@@ -10,7 +10,7 @@ import widemargin
 from widemargin.playground.scenes import L1_RATIOS, Classes
 
 # Logistic regression meets a kernel through this many rows, which is few enough to be quick.
-_KERNEL_LANDMARKS = 100
+_KERNEL_LANDMARKS = 64
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ def steps_of(scene: Classes) -> list[Step]:
 
     if not is_svm:
         last = Step("LogisticRegression", cost | {"l1_ratio": L1_RATIOS[scene.penalty]})
-    elif scene.penalty == "l2" and scene.features != "landmarks":
-        last = Step("SVC", cost | {"kernel": "linear"})
     elif scene.penalty == "l2":
-        last = Step("LinearSVC", cost | {"loss": "hinge"})
+        # Each class needs a score of its own for the landmarks' bumps to add up to.
+        contests = {"multiclass": "ovr"} if scene.features == "landmarks" else {}
+        last = Step("SVC", cost | {"kernel": "linear", **contests})
     else:
         last = Step("LinearSVC", cost | {"l1_ratio": L1_RATIOS[scene.penalty]})
     if scene.features == "products":
