@@ -46,6 +46,13 @@ def test_lines_lie_at_scores_of_zero_and_one(model, ax, drawn):
     assert np.array_equal(drawn("support vector").get_offsets(), X[margins < 1.005])
 
 
+def test_a_calibrated_svms_boundary_is_at_even_odds(ax):
+    model = SVC(probability=True, class_weight={1: 3}, random_state=0).fit(X, y)
+    plot.decision_boundary(model, X, y, ax=ax)
+    assert np.allclose(model.predict_proba(contour_points(ax, False)), 0.5, atol=1e-3)
+    assert np.allclose(np.abs(model.decision_function(contour_points(ax, True))), 1, atol=0.01)
+
+
 def test_logistic_regression_gets_a_line_of_probability(ax, drawn):
     model = LogisticRegression().fit(*BLOBS)
     plot.decision_boundary(model, *BLOBS, ax=ax)
@@ -87,6 +94,16 @@ def test_more_features_are_labelled_as_such(kind, features, caption, ax, drawn):
     assert len(drawn("support vector").get_offsets()) == len(model.support_)
     if features:
         assert np.array_equal(drawn("class 0").get_offsets(), rows[:50, [3, 2]])
+
+
+def test_of_many_rows_a_sample_is_drawn_and_the_title_says_so(ax, drawn):
+    model = SVC().fit(X, y)
+    plot.decision_boundary(model, X, y, max_rows=30, ax=ax)
+    rows = {*map(tuple, np.vstack([drawn(f"class {k}").get_offsets() for k in (0, 1)]).tolist())}
+    rings = {*map(tuple, drawn("support vector").get_offsets().tolist())}
+    assert len(rows) == 30
+    assert rings == rows & {*map(tuple, model.support_vectors_.tolist())}
+    assert "30 of 80 rows" in ax.get_title("left")
 
 
 def test_names_from_the_data_are_not_read_as_mathematics(ax):

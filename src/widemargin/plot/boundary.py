@@ -50,11 +50,14 @@ def _draw_regions(ax: Axes, lens: Lens, xs: Floats, ys: Floats, grid: Reading) -
             draw(beyond, shade, colors=shade, linewidths=1, linestyles="--")
 
 
-def _draw_rows(ax: Axes, lens: Lens, points: Floats, labels: Indices, reading: Reading) -> None:
-    size = float(np.clip(6000 / len(points), 4, 30))
+def _draw_rows(
+    ax: Axes, lens: Lens, points: Floats, labels: Indices, reading: Reading, is_drawn: Array
+) -> None:
+    size = float(np.clip(9000 / is_drawn.sum(), 5, 30))
+    thin = min(1.0, size / 18)
 
     def mark(is_marked: Array, name: str, zorder: float = 3, **style: Any) -> None:
-        ax.scatter(*points[is_marked].T, label=name, zorder=zorder, **style)
+        ax.scatter(*points[is_marked & is_drawn].T, label=name, zorder=zorder, **style)
 
     for number, name in enumerate(lens.classes):
         shape = _MARKERS[number % len(_MARKERS)]
@@ -74,7 +77,7 @@ def _draw_rows(ax: Axes, lens: Lens, points: Floats, labels: Indices, reading: R
         "s": 2 * size,
         "marker": "x",
         "color": INK,
-        "linewidths": 1,
+        "linewidths": thin,
         "zorder": 2.5,
     }
     if lens.edge == "margin":
@@ -82,7 +85,7 @@ def _draw_rows(ax: Axes, lens: Lens, points: Floats, labels: Indices, reading: R
             "s": 4.2 * size,
             "facecolors": "none",
             "edgecolors": INK,
-            "linewidths": 0.6,
+            "linewidths": 0.6 * thin,
         }
         mark(lens.support(reading, labels), "support vector", **ring)
         mark(reading.violators(labels), "margin violator", **cross)
@@ -97,6 +100,7 @@ def decision_boundary(
     *,
     features: Sequence[int | str] | None = None,
     limits: tuple[Limits, Limits] | None = None,
+    max_rows: int = 1000,
     legend: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
@@ -115,12 +119,16 @@ def decision_boundary(
         way, a row is marked by what the model makes of all its columns.
     limits : ((left, right), (bottom, top)), default=None
         The part of the plane to draw; None is the rows' own range.
+    max_rows : int, default=1000
+        More rows than this would hide the boundary, so only a random sample of them is drawn.
     """
     lens, plane = Lens(estimator), plane_through(X, features)
     labels, n_features = lens.numbers(y), np.shape(X)[1]
     if len(labels) != len(plane.points):
         raise ValueError(f"X has {len(plane.points)} rows, but y has {len(labels)}.")
-    reading = lens.read(X)
+    if max_rows < 1:
+        raise ValueError(f"max_rows must be 1 or more. Got {max_rows} instead.")
+    reading, is_drawn = lens.read(X), np.random.default_rng(0).permutation(len(labels)) < max_rows
     across, up = limits or map(_around, plane.points.T)
     side = int(np.clip(math.sqrt(_GRID_NUMBERS / n_features), *_GRID_SIDES))
     xs, ys = np.linspace(*across, side), np.linspace(*up, side)
@@ -128,9 +136,10 @@ def decision_boundary(
 
     ax = prepared(ax, (7, 4.8))
     _draw_regions(ax, lens, xs, ys, grid)
-    _draw_rows(ax, lens, plane.points, labels, reading)
+    _draw_rows(ax, lens, plane.points, labels, reading, is_drawn)
     ax.set(xlim=across, ylim=up)
-    title = f"Decision boundary of {type(lens.classifier).__name__}\n{plane.caption}"
+    sample = "" if is_drawn.all() else f", with {max_rows:,} of {len(labels):,} rows"
+    title = f"Decision boundary of {type(lens.classifier).__name__}{sample}\n{plane.caption}"
     label(ax, title.strip(), *map(literal, plane.axis_names))
     if legend:
         add_legend(ax, **BESIDE, ncols=1 + len(lens.classes) // 16)

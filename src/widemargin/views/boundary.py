@@ -104,19 +104,28 @@ class Lens:
         for step in self._steps:
             X = step.transform(X)
         labels = self.numbers(self.classifier.predict(X))
+        if not hasattr(self.classifier, "predict_proba"):
+            return Reading(labels, *self._margins(X))
+        shares = np.clip(self.classifier.predict_proba(X), 1e-100, 1 - 1e-15)
+        logs = np.log(shares)
+        leads = logs - _best_rivals(logs)
         if self.edge == "probability":
-            shares = np.clip(self.classifier.predict_proba(X), 1e-100, 1 - 1e-15)
-            logs = np.log(shares)
-            clearance = (logs - np.log1p(-shares)) / math.log(SURE / (1 - SURE))
-            return Reading(labels, logs - _best_rivals(logs), clearance)
+            return Reading(labels, leads, (logs - np.log1p(-shares)) / math.log(SURE / (1 - SURE)))
+        # An SVM with probabilities predicts by them here, and by its scores in scikit-learn.
+        score_leads, clearance = self._margins(X)
+        is_by_shares = np.array_equal(shares.argmax(axis=1), labels)
+        return Reading(labels, leads if is_by_shares else score_leads, clearance)
+
+    def _margins(self, X: Any) -> tuple[Floats, Floats]:
+        """Return the leads and the clearances that the scores give."""
         scores = self._scorer.decision_function(X)
         if scores.ndim == 1 or self._is_pairwise:
             pairs = -scores[:, None] if scores.ndim == 1 else scores
             clearance = _against_each(pairs, len(self.classes))
-            return Reading(labels, clearance, clearance)
+            return clearance, clearance
         # Against all the others, a class's narrowest margin is its own score or minus a rival's.
         rivals = _best_rivals(scores)
-        return Reading(labels, scores - rivals, np.minimum(scores, -rivals))
+        return scores - rivals, np.minimum(scores, -rivals)
 
     def support(self, reading: Reading, labels: Indices) -> Array:
         """Return whether each training row holds up the boundary."""
