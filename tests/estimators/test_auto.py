@@ -217,6 +217,23 @@ def test_rare_classes_keep_their_columns(sizes, name):
     assert model.score(X, y) >= max(sizes) / len(y)
 
 
+def test_calibration_costs_many_small_classes_no_accuracy():
+    shape = {"n_informative": 8, "n_redundant": 0, "n_clusters_per_class": 1}
+    X, y = make_classification(2300, 8, n_classes=30, random_state=0, **shape)
+    X = scale(X)
+    plain = SVC(C=8, gamma=0.04).fit(X[:300], y[:300]).score(X[300:], y[300:])
+    model = AutoClassifier(C=8, gamma=0.04, **PATIENT).fit(X[:300], y[:300])
+    assert model.score(X[300:], y[300:]) > plain - 0.01
+
+
+def test_very_many_classes_are_not_paired():
+    y = np.arange(130).repeat(3)
+    X = np.column_stack([y // 12, y % 12]) + np.random.default_rng(0).normal(0, 0.05, (390, 2))
+    model = AutoClassifier(C=100, gamma=10, **PATIENT).fit(X, y)
+    assert model.best_params_["multiclass"] == "ovr"
+    assert model.score(X, y) > 0.95
+
+
 def test_a_constant_target_is_predicted():
     X, _ = classes()
     assert AutoRegressor().fit(X, np.full(150, 7.0)).predict(X) == pytest.approx(7)

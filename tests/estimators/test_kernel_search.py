@@ -289,6 +289,10 @@ def test_the_default_search_widens_to_a_far_optimum():
     assert len(search.cv_results_["params"]) < 60
 
 
+def test_constant_columns_get_an_ordinary_C():
+    assert SVCCV().fit(np.ones((60, 3)), np.arange(60) % 2).C_ <= 1
+
+
 def test_the_default_search_reaches_the_practical_guides_accuracy(public_data):
     X, y = public_data("svmguide1 all")
     X = minmax_scale(X)

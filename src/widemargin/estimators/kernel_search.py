@@ -119,7 +119,11 @@ class _KernelSearch(KernelMachine):
         y = target.values if target.classes is None else target.classes[target.values]
         folds = self._folds(X, y, groups)
         judge, cautions = self._judge(given, target, folds, sample_weight is not None)
-        space = svm_space(folds, target, settings, Grids(self.Cs, self.gammas))
+        searched = settings
+        if target.classes is None and self.Cs is None:
+            # `tol` is in the target's units, and no score needs so many digits of a large one.
+            searched = replace(settings, tol=settings.tol * max(1.0, target.deviation()))
+        space = svm_space(folds, target, searched, Grids(self.Cs, self.gammas))
         limited = replace(run, max_time=run.max_time and _SEARCH_SHARE * run.max_time)
         (trials,), was_cut = search([space], judge, limited, "Tuning")
         best = self._report(self._listed(trials, space, len(folds)))

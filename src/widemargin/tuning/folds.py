@@ -18,6 +18,10 @@ class Target:
     weights: Floats
     groups: Array | None = None  # a group's rows are never on both sides of a split
 
+    @property
+    def n_classes(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
     def take(self, rows: Indices) -> "Target":
         groups = None if self.groups is None else self.groups[rows]
         return Target(self.values[rows], self.classes, self.weights[rows], groups)

@@ -18,6 +18,8 @@ from widemargin.tuning.metrics import Metric
 # The score of a class that a model never saw is vast. No real score comes near this.
 _LARGEST_SCORE = 1e3
 _CHUNK_NUMBERS = 4_000_000
+# The curve of all the contests together counts as this many rows of a contest's smaller side.
+_POOLED_ROWS = 100
 
 
 def _sharpness(scores: Floats, labels: Indices, weights: Floats) -> float:
@@ -72,6 +74,14 @@ class Outputs:
             cells, curves = (parts.rows, parts.spread(numbers)), np.empty((len(numbers), 2))
             kept = parts.weights * np.where(is_unseen[cells], 1e-12, 1)
             fit_curves(parts.starts, scores[cells], parts.targets, kept, curves)
+            if self.task != "binary":
+                # A curve from a few rows is so noisy that it would undo the model's own labels.
+                pooled = np.empty((1, 2))
+                fit_curves(parts.starts[[0, -1]], scores[cells], parts.targets, kept, pooled)
+                pooled[0, 1] *= scheme == "ovr"  # which of a pair comes first is arbitrary
+                n_positive = parts.total(parts.targets.clip(0))
+                fewer = np.minimum(n_positive, np.diff(parts.starts) - n_positive)[:, None]
+                curves += (pooled - curves) * _POOLED_ROWS / (_POOLED_ROWS + fewer)
             slope[numbers], offset[numbers] = curves.T
         return Calibration(slope, offset)
 

@@ -23,6 +23,8 @@ from widemargin.tuning.svm_path import SvmPath
 from widemargin.tuning.svm_space import Grids, at_gamma, has_open_gamma, svm_space
 from widemargin.tuning.wishes import Wishes
 
+# Past this, a score for each pair of classes takes too much memory.
+MOST_PAIRED_CLASSES = 120
 _LANDMARK_RANGE = 100, 3000
 # More would raise every point's score about alike, and the search's time with it.
 _SEARCHED_LANDMARKS = 500
@@ -37,6 +39,7 @@ class Svm:
     settings: SvmSettings
     wishes: Wishes
     entry_nanoseconds: float
+    n_classes: int
     name = "svm"
     needs_calibration = True
 
@@ -48,13 +51,18 @@ class Svm:
         if target.classes is None:
             unit = target.deviation()
             given |= {"epsilon": TUBE * unit, "tol": 1e-3 * max(1.0, unit)}
+        if target.n_classes > MOST_PAIRED_CLASSES:
+            given["multiclass"] = "ovr"
         settings = SvmSettings.checked("SVR" if target.classes is None else "SVC", given)
         rows = X[:: X.shape[0] // 200 + 1]
         gram = TrainingKernel(rows, np.ones(rows.shape[0]), settings, 1).gram_in(np.float32)
-        return cls(settings, wishes, gram.entry_nanoseconds)
+        return cls(settings, wishes, gram.entry_nanoseconds, target.n_classes)
 
     def fit_seconds(self, n_rows: float) -> float:
-        return 1e-9 * n_rows**2 * (1 + 0.5 * self.entry_nanoseconds)
+        whole, size = 1e-9 * n_rows**2 * (1 + 0.5 * self.entry_nanoseconds), self.n_classes
+        if self.settings.multiclass == "ovr":
+            return whole * size / 4
+        return whole + 4e-6 * size * size + 1e-7 * n_rows * size
 
     @property
     def n_points(self) -> int:
@@ -79,6 +87,7 @@ class Svm:
 
     def parameters(self, C: float, gamma: float) -> dict[str, Any]:
         names = ["degree", "coef0"] * (self.settings.kernel == "poly")
+        names += ["multiclass"] * (self.settings.multiclass == "ovr")
         names += ["epsilon"] * (self.settings.machine == "SVR")
         found = {"C": C} if gamma == NO_GAMMA else {"C": C, "gamma": gamma}
         rest = {name: getattr(self.settings, name) for name in names}
@@ -121,7 +130,7 @@ class Landmarks:
     @classmethod
     def instead_of(cls, exact: Svm, target: Target, seconds: float) -> "Landmarks":
         """Take as many landmarks as can be fitted in `seconds`."""
-        n_rows, n_classes = len(target.values), 0 if target.classes is None else len(target.classes)
+        n_rows, n_classes = len(target.values), target.n_classes
         nanoseconds = 8 * (n_classes if n_classes > 2 else 1) + 4 * exact.entry_nanoseconds
         count = np.clip(round(1e9 * seconds / (n_rows * nanoseconds), -2), *_LANDMARK_RANGE)
         loss = "squared_hinge" if n_classes else "squared"
@@ -158,7 +167,7 @@ class Landmarks:
 
     def parameters(self, C: float, gamma: float) -> dict[str, Any]:
         found = self.exact.parameters(C, gamma)
-        found.pop("epsilon", None)
+        found = {name: found[name] for name in found if name not in ("epsilon", "multiclass")}
         return found | {"loss": self.loss, "n_landmarks": self.n_landmarks}
 
     def settings_at(self, C: float, gamma: float) -> LandmarkSettings:

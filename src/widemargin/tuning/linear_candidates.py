@@ -73,8 +73,7 @@ class Linear:
         else:
             loss: Any = "logistic" if classifies else "squared_error"
             settings = LinearSettings(loss, convention="lasso", l1_ratio=_L1_RATIOS[name])
-        n_classes = 0 if target.classes is None else len(target.classes)
-        row_products = X.size / X.shape[0] * (n_classes if n_classes > 2 else 1)
+        row_products = X.size / X.shape[0] * (target.n_classes if target.n_classes > 2 else 1)
         return cls(name, replace(settings, class_weight=wishes.class_weight), wishes, row_products)
 
     @property

@@ -14,7 +14,7 @@ from widemargin.rows.matrix import Matrix
 from widemargin.tuning import splitting
 from widemargin.tuning.candidates import Candidate
 from widemargin.tuning.folds import Target
-from widemargin.tuning.kernel_candidates import Landmarks, Svm
+from widemargin.tuning.kernel_candidates import MOST_PAIRED_CLASSES, Landmarks, Svm
 from widemargin.tuning.linear_candidates import Linear
 from widemargin.tuning.wishes import Wishes
 
@@ -25,6 +25,7 @@ _N_PARTS, _SAMPLE_PARTS = 5, 3
 _FEWEST_SEARCH_ROWS, _MOST_HELD_OUT_ROWS = 300, 20_000
 # Every fold has features of its own, and the search holds them all.
 _MOST_HELD_NUMBERS = 80_000_000
+_MOST_SCORES = 20_000_000
 _ENCODING_SECONDS = 2e-8  # a number
 
 
@@ -120,7 +121,8 @@ def _nested(target: Target, rng: np.random.Generator) -> Plan:
 
 
 def _with_held_out_rows(target: Target, most_rows: int, rng: np.random.Generator) -> Plan:
-    size = min(len(target.values) // _N_PARTS, _MOST_HELD_OUT_ROWS)
+    n_scores = max(target.n_classes, min(target.n_classes, MOST_PAIRED_CLASSES) ** 2 // 2, 1)
+    size = min(len(target.values) // _N_PARTS, _MOST_HELD_OUT_ROWS, _MOST_SCORES // n_scores)
     rest, held_out = splitting.hold_out(target, size, rng)
     rows = rest[splitting.sample(target.take(rest), most_rows, rng)]
     if splitting.count_units(target.take(rows)) < 2:

@@ -17,8 +17,8 @@ from widemargin.tuning.tasks import spread
 STEP, _REACH = 4.0, 12
 # On the axis of a model that has no gamma, or whose kernel keeps its own.
 NO_GAMMA = -1.0
-# A path is dropped after this many steps without a gain.
-_PATIENCE = 2
+# A path is dropped after this many steps without a gain, or so many with no change at all.
+_PATIENCE, _STIFF_STEPS = 2, 7
 # Or at once, after a fall of this many standard errors. The steps past the peak are the dearest:
 # on 19 data sets this saved a quarter of the time, and no held-out accuracy was lost.
 _CLEAR_FALL = 0.5
@@ -126,7 +126,7 @@ def _is_past_its_peak(trials: list[Trial]) -> bool:
     if len(falls) > 1 and falls.mean() > _CLEAR_FALL * falls.std() / np.sqrt(len(falls) - 1):
         return True
     # A model that is too stiff to learn anything gives the same score at the next C.
-    if len(trials) <= _PATIENCE or (merits == merits[0]).all():
+    if len(trials) <= _PATIENCE or (len(trials) < _STIFF_STEPS and (merits == merits[0]).all()):
         return False
     least_gain = _LEAST_GAIN * trials[-1].spread
     return bool(merits[-_PATIENCE:].max() <= merits[:-_PATIENCE].max() + least_gain)
@@ -195,6 +195,11 @@ def _next_legs(space: Space, trials: list[Trial]) -> list[_Leg]:
     for Cs in _beyond(space.Cs, tied, [trial.C for trial in paths[gamma]]):
         if Cs[0] < C or best[0].effort <= _FREE_EFFORT:
             legs.append(_Leg(gamma, Cs))
+    if gamma not in dict(space.opening):
+        # Towards a linear or quadratic limit, ever wider kernels gain ever less.
+        runner_up = max((t.merit for t in trials if t.gamma != gamma), default=-np.inf)
+        if best[0].merit < runner_up + _LEAST_GAIN * best[0].spread:
+            return [leg for leg in legs if len(leg.Cs)]
     for side in _beyond(space.gammas, [trial.gamma for trial in best], list(paths)):
         # A narrower kernel needs less C.
         Cs = space.Cs.starting_near(C if side[0] < gamma else C / STEP)

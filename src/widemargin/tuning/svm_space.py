@@ -86,8 +86,9 @@ def _natural_C(matrix: Floats, shares: Floats, unit: float) -> float:
     """Return the C at which one row can move its own score by about `unit`."""
     # The rows' mean squared distance from their centre, as the kernel sees them.
     spread = shares @ matrix.diagonal() - shares @ matrix @ shares
+    rounding = 1e-13 * np.abs(matrix).max() + 1e-200
     # A power of 2 is easy to read, and hides the luck of the sample.
-    return float(2 ** np.round(np.log2(unit / spread if spread > 1e-200 else unit)))
+    return float(2 ** np.round(np.log2(unit / spread if spread > rounding else unit)))
 
 
 def _path_at(
