@@ -1,5 +1,7 @@
 """Whole commands, start-up included, beside the programs of LIBSVM and LIBLINEAR.
 
+"parse" is our reader beside scikit-learn's load_svmlight_file, within the process.
+
 python -m benchmarks.classic --data ../shared/data [--only ours] [CASE ...]
 """
 
@@ -62,9 +64,9 @@ CASES = {
     **{
         f"{name}-s{solver}": (name, f"train -q -s {solver} {{}} model")
         for name in ("dense", "text", "news20", "fashion")
-        for solver in (1, 0, 2, 3, 5, 6, 11)
+        for solver in (1, 0, 3, 6)
     },
-    "text-search": ("text", "train -q -C {}"),
+    "a9a-search": ("a9a", "train -q -C {}"),
     **{f"{name}-predict": (name, "predict {} model out", "train -q {} model") for name in MADE},
     "dense-scale": ("dense", "svm-scale {}"),
     "text-scale": ("text", "svm-scale -l 0 {}"),
@@ -106,9 +108,10 @@ def _report(case, path, only):
         if who == "ours":
             job()  # compiles, the first time
         times[who] = best_time(job, seconds=1.0, most_runs=5)[0]
-    shown = "  ".join(f"{who} {seconds:7.3f} s" for who, seconds in times.items())
-    ratio = "" if only else f"  {times['theirs'] / times['ours']:.3g}x"
-    print(f"{case:22}{path.stat().st_size / 1e6:6.1f} MB  {shown}{ratio}", flush=True)
+    shown = [f"{times[who]:.3f}" if who in times else "" for who in ("ours", "theirs")]
+    ratio = "" if only else f"{times['theirs'] / times['ours']:.3g}"
+    cells = case, f"`{line.format('FILE')}`", f"{path.stat().st_size / 1e6:.2f}", *shown, ratio
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def main():
@@ -118,6 +121,7 @@ def main():
     parser.add_argument("--files", type=Path, help="a folder in which to keep the text files")
     parser.add_argument("--only", choices=["ours", "theirs"])
     options = parser.parse_args()
+    print("| case | command | MB | ours, s | theirs, s | ratio |\n|---|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         for case in options.cases or CASES:
             path = _file(CASES[case][0], options.data, options.files or Path(scratch))

@@ -8,7 +8,6 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import onnxruntime
 
 import widemargin
@@ -33,14 +32,14 @@ def _milliseconds(job):
 
 
 def _report(name, model, rows, path):
+    widemargin.export(model, path)  # imports onnx
     writing = _milliseconds(partial(widemargin.export, model, path))
     session = onnxruntime.InferenceSession(path)
-    times = [
-        f"{_milliseconds(partial(session.run, None, {'X': to_dense(X).astype(np.float32)})):8.3f}"
-        f" ({_milliseconds(partial(model.predict, X)):7.3f})"
-        for X in (rows[:1], rows)
-    ]
-    print(f"{name:16}{path.stat().st_size / 1e6:6.1f} MB {writing:7.1f}", *times, flush=True)
+    figures = [path.stat().st_size / 1e6, writing]
+    for X in (rows[:1], rows):
+        figures.append(_milliseconds(partial(session.run, None, {"X": to_dense(X).astype("f4")})))
+        figures.append(_milliseconds(partial(model.predict, X)))
+    print(f"| {name} |", " | ".join(f"{figure:.3f}" for figure in figures), "|", flush=True)
 
 
 def main():
@@ -48,7 +47,8 @@ def main():
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--data", help="the folder of public data sets")
     options = parser.parse_args()
-    print(f"Milliseconds to export, and for 1 and {_N_ROWS:,} rows; `predict` is in brackets.")
+    timed = [f"{who}, {n:,} rows, ms" for n in (1, _N_ROWS) for who in ("ONNX", "`predict`")]
+    print("| case | MB | export, ms |", " | ".join(timed), "|\n|---|" + "--:|" * 6)
     with tempfile.TemporaryDirectory() as folder:
         for name in options.cases or CASES:
             recipe, model = CASES[name]
