@@ -135,6 +135,7 @@ def test_zero_based_data_keeps_its_columns():
         ("train -s 0 -R train old", "-R needs"),
         ("train -s 1 -C train old", "needs -s 0, 2 or 11"),
         ("train halves old", "line 1: the class label 0.5"),
+        ("svm-predict test model old", "This one is LIBLINEAR's: use wm-predict"),
         ("predict -b 1 test model old", "only supported for logistic regression"),
     ],
 )

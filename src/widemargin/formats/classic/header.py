@@ -21,6 +21,10 @@ from widemargin.tables.libsvm_text import (
 )
 
 _LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n)")
+_WRONG_PROGRAM = {
+    "svm_type": ". This one is LIBSVM's: use wm-svm-predict",
+    "solver_type": ". This one is LIBLINEAR's: use wm-predict",
+}
 
 
 class OpeningLines:
@@ -61,6 +65,7 @@ class Header:
             key = words[0].decode(errors="replace")
             if key not in keys or key in self._fields:
                 fault = "is repeated" if key in keys else f"is no key of a {kind} model"
+                fault += _WRONG_PROGRAM.get(key, "") * (key not in keys)
                 raise FormatError(
                     self._lines.name, self._lines.number, f"{shown(words[0])} {fault}"
                 )
