@@ -1,6 +1,8 @@
 """Time the table reader against bare Polars, and the commands from start to end.
 
-python -m benchmarks.tables [--data FOLDER] [--megabytes 1000] [reading] [fitting] [predicting]
+python -m benchmarks.tables [--data FOLDER] [--megabytes 1000] [PART ...]
+
+The parts are reading, fitting, predicting, commands and frames.
 """
 
 import argparse
@@ -10,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +58,7 @@ def write_repeated(table, path, megabytes):
 def _read(reader, path):
     from widemargin import read_table
 
-    read = read_table if reader == "ours" else lambda path: pl.read_csv(path, try_parse_dates=True)
+    read = read_table if reader == "ours" else pl.read_csv
     return best_time(lambda: read(path).height, seconds=4, most_runs=3)[0]
 
 
@@ -108,8 +111,60 @@ def predicting(folder, options):
             print(f"| {kind} | {name} | {size:.1f} | {seconds:.2f} | {peak:.0f} |", flush=True)
 
 
+def commands(folder, options):
+    print("| command | s |\n|---|---|")
+    table, model = folder / "small.csv", folder / "model.wm"
+    made_table("mixed", 1000).write_csv(table)
+    for line in [
+        ("--help",),
+        ("fit", table, "--target", "y", "-o", model),
+        ("predict", model, table),
+        ("evaluate", model, table),
+        ("explain", model),
+        ("explain", model, table, "--row", "1"),
+        ("inspect", model),
+    ]:
+        words = " ".join(getattr(word, "name", word) for word in line)
+        print(f"| {words} | {min(command(*line)[0] for _ in range(2)):.2f} |", flush=True)
+
+
+def _pipeline(frame):
+    """Return scikit-learn's nearest match to our features, before a logistic regression."""
+    from sklearn.compose import make_column_transformer
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    columns = make_column_transformer(
+        (numbers, list(frame.select_dtypes("number"))),
+        (OneHotEncoder(handle_unknown="ignore"), ["city", "plan"]),
+        (TfidfVectorizer(sublinear_tf=True), "remark"),
+    )
+    return make_pipeline(columns, LogisticRegression())
+
+
+def frames(folder, options):
+    import pandas as pd
+
+    from widemargin import AutoClassifier
+
+    table = made_table("mixed", 200_000).drop("day")
+    X, y = pd.DataFrame({x.name: x.to_numpy() for x in table.drop("y")}), table["y"].to_numpy()
+    ours, peer = AutoClassifier(model="logistic", C=1), _pipeline(X)
+    print(
+        "| pandas rows predicted | Pipeline, ms | AutoClassifier, ms | ratio |\n" + "|---" * 4 + "|"
+    )
+    models = [model.fit(X[:5000], y[:5000]) for model in (peer, ours)]
+    for size in (1, 2000, len(X)):
+        slow, fast = (best_time(partial(x.predict, X[:size]), 1)[0] * 1000 for x in models)
+        print(f"| {size:,} | {slow:.1f} | {fast:.1f} | {slow / fast:.1f} |", flush=True)
+
+
 def main():
-    parts = {part.__name__: part for part in (reading, fitting, predicting)}
+    parts = {part.__name__: part for part in (reading, fitting, predicting, commands, frames)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART")
     parser.add_argument("--data", type=Path, help="folder with tables/ and libsvm/, for fitting")
