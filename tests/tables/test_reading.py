@@ -19,6 +19,7 @@ from widemargin.tables import delimited, libsvm_text, reading, source
 
 ROWS = customers(40)
 CLEAN = as_csv(ROWS)
+MOMENT = datetime.datetime(2020, 1, 2, 3, 4, 5)
 
 
 @pytest.fixture
@@ -157,6 +158,9 @@ def test_every_form_of_a_long_file(read, request, form):
         ("", "late", None, "late"),
         ("2020-01-02", "25/01/20", datetime.date(2020, 1, 2), datetime.date(2020, 1, 25)),
         ("a", "é", "a", "é"),
+        ("a", "b ", "a", "b"),
+        ("2020-01-02T03:04:05Z", "2020-01-02T04:04:05+01:00", MOMENT, MOMENT),
+        ("2020-01-02 03:04:05.000", "2020-01-02 3:04:05 am", MOMENT, MOMENT),
     ],
 )
 def test_a_column_that_changes_far_down(read, usual, late, first, last):

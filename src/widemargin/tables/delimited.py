@@ -212,9 +212,9 @@ class Delimited:
                 n_marks -= frame.select(inside).to_numpy().sum()
             if n_marks != frame.height * (frame.width - 1) or frame.width == 1:
                 return None
-        dates = [frame[name] for name, kind in plain.types.items() if kind.is_temporal()]
+        dates: list[Any] = [frame[name] for name, kind in plain.types.items() if kind.is_temporal()]
         # Polars takes 03/01/20 to be in the year 3.
-        if any((column < datetime.date(1000, 1, 1)).any() for column in dates):
+        if any((column.min() or datetime.date.max).year < 1000 for column in dates):
             return None
         return frame.drop(extras) if extras else frame
 

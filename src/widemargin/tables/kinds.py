@@ -9,6 +9,7 @@ import polars as pl
 
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.tables.conventions import (
+    MOSTLY,
     Habits,
     Parsed,
     common_unit,
@@ -24,7 +25,7 @@ Quantity = Literal["number", "date"]
 _SAMPLE_ROWS = 500
 # Leading zeros, or more digits than a float holds: a code, not an amount.
 _CODE = r"^(0\d+|\d{16,})$"
-_NUMBER_SHAPE = r"^\D{0,3}\d[\d\s.,'\u2019eE+-]*\W{0,3}$"
+_NUMBER_SHAPE = r"^\W{0,3}\d[\d\s.,'\u2019eE+-]*\W{0,3}$"
 _DATE_SHAPE = r"\d[-/.]\d\d?[-/.]\d|\d[-/ ]\pL{3,9}[-/., ]+\d|\pL{3}\.? \d\d?,? \d{4}"
 _DATE_SHAPE += r"|^(19|20)\d\d[-/](0[1-9]|1[0-2])$|^\pL{3,9}[- ](19|20)\d\d$"
 _DIGITS = r"^[-+]?[\d\s.,]+$"
@@ -134,6 +135,12 @@ def _shares(cells: pl.DataFrame, habits: Habits) -> Array:
     return hits.reshape(4, cells.width, -1).mean(axis=2).T
 
 
+def _has_few_words(column: pl.Series) -> bool:
+    """Spare a long column of labels, some of them digits, from being parsed in full."""
+    sample = column.head(_SAMPLE_ROWS).unique().str.strip_chars()
+    return (~sample.str.contains(_NUMBER_SHAPE)).sum() < 10
+
+
 def _is_spoilt(column: pl.Series, parsed: Parsed) -> bool:
     """Say whether many different numbers are mixed with a word or two, or with other numbers."""
     others = column.gather(parsed.failures).unique().str.strip_chars()
@@ -153,7 +160,8 @@ def find_quantities(
     bare = cells.with_columns([without_unit(cells[x], unit) for x, unit in units.items() if unit])
     numbers, dates = [], []
     for name, (codes, digits, days, anything) in zip(units, _shares(bare, habits), strict=True):
-        if name in numeric or (5 * digits >= anything and not codes):
+        may_be_numbers = digits >= MOSTLY * anything or (digits and _has_few_words(bare[name]))
+        if name in numeric or (may_be_numbers and not codes):
             numbers.append(name)
         if 2 * days >= anything:
             dates.append(name)

@@ -16,6 +16,7 @@ from widemargin.tables.kinds import as_text
 _WHOLE = r"-?(0|[1-9]\d{0,14})"
 _FRACTION = r"[-+]?((0|[1-9]\d{0,14})(MARK\d*)?|MARK\d+)([eE][-+]?\d+)?"
 _DAY = r"\d{4}-\d\d-\d\d"
+_MOMENT = _DAY + r"[T ]\d\d:\d\d:\d\d(\.\d{1,6})?Z?"
 # No thousands separator stands in these places.
 _SURELY_DECIMAL = r"[-+]?(0?MARK\d+|\d+MARK(\d\d?|\d{4,}))"
 _MARKED_NUMBER = r"\D{0,3}\d[\d\s.,]*MARK\d[\d.,]*\D{0,3}"
@@ -51,7 +52,7 @@ class PlainTypes:
         rows = (row for row in body if len(row) >= len(names))
         columns = [set(cells) for cells in zip(*rows, strict=False)]
         mark = _decimal_mark(set().union(*columns), habits)
-        shapes = {_WHOLE: pl.Int64, _DAY: pl.Date, rf"{_DAY}[T ]\d\d:\d\d:\d\d": pl.Datetime("ms")}
+        shapes = {_WHOLE: pl.Int64, _DAY: pl.Date, _MOMENT: pl.Datetime("us")}
         if mark == "." or (mark == "," and habits.delimiter not in ("", ",")):
             shapes[_FRACTION] = pl.Float64
         patterns = [

@@ -73,16 +73,17 @@ def _whole_if_possible(column: pl.Series) -> pl.Series:
 
 
 def _dates(name: str, seconds: Floats) -> pl.Series:
-    moments = pl.Series(name, np.rint(seconds * 1000), nan_to_null=True).cast(pl.Datetime("ms"))
+    moments = pl.Series(name, np.rint(seconds * 1e6), nan_to_null=True).cast(pl.Datetime("us"))
     return moments if np.nanmax(seconds % 86400) else moments.cast(pl.Date)
 
 
-def _tidy(column: pl.Series) -> pl.Series:
-    """Strip a column of text. That is slow, so a long one is first searched for the need of it."""
-    if len(column) < _MOST_ALWAYS_STRIPPED or ((column < "!") | column.str.ends_with(" ")).any():
-        column = column.str.strip_chars()
-        return column.set(column == "", None)
-    return column
+def _tidy(table: pl.DataFrame) -> pl.DataFrame:
+    """Strip the text. That is slow, so a long table is first searched for the need of it."""
+    text = pl.col(pl.String)
+    if table.height >= _MOST_ALWAYS_STRIPPED:
+        needs = table.select(((text < "!") | text.str.ends_with(" ")).any())
+        text = pl.nth([table.get_column_index(x.name) for x in needs if x.item()])
+    return table.with_columns(text.str.strip_chars().replace("", None))
 
 
 def _typed(cells: pl.DataFrame, habits: Habits, is_sheet: bool) -> pl.DataFrame:
@@ -96,10 +97,8 @@ def _typed(cells: pl.DataFrame, habits: Habits, is_sheet: bool) -> pl.DataFrame:
                 return _dates(column.name, parsed.values)
             if is_sheet:
                 column = pl.Series(column.name, parsed.values, nan_to_null=True)
-        if column.dtype == pl.String:
-            return _tidy(column)
         if is_sheet and markers and column.dtype.is_numeric():
             column = column.set(column.cast(pl.Float64).is_in(markers), None)
         return _whole_if_possible(column) if is_sheet and column.dtype == pl.Float64 else column
 
-    return pl.DataFrame([typed(column) for column in cells])
+    return _tidy(pl.DataFrame([typed(column) for column in cells]))
