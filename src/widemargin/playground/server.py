@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
+from widemargin.native.blas import single_threaded_blas
 from widemargin.playground import classes, lasso, scenes
 from widemargin.playground.presets import presets
 from widemargin.playground.upload import board_of
@@ -124,7 +125,8 @@ def serve(port: int, options: ReadOptions, on_ready: Callable[[str], None]) -> N
     server: Any = create_server(
         application(options), host=ADDRESS, port=port, max_request_body_size=MOST_TABLE_BYTES + 1
     )
-    with contextlib.closing(server):
+    # These fits are small, and BLAS's threads stall when the browser has one of their cores.
+    with contextlib.closing(server), single_threaded_blas():
         threading.Thread(target=_warm_up, daemon=True).start()
         on_ready(f"http://{ADDRESS}:{server.effective_port}/")
         server.run()
