@@ -99,6 +99,8 @@ def main():
     X, y = made(options.rows, options.chunks)
     if "memory" in options.contenders:
         race("memory", *dask.compute(X, y), options)
+    if options.contenders == ["memory"]:
+        return
     on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=options.workers, **on_loopback) as cluster, Client(cluster):
         started = time.perf_counter()

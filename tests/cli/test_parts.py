@@ -160,12 +160,12 @@ def test_a_faulty_part_is_named(go, table, option):
 
 
 def test_mistakes(go):
+    assert "may need up to 800MB" in go(f"fit csv {PINS} --memory 1MB -o m.wm").stderr
     Path("empty").mkdir()
     for arguments, message in {
         "empty": "has no Parquet, CSV or JSON Lines files",
         "'csv/*.parquet'": "has no Parquet",
         "csv --memory 2": "with its unit",
-        "csv --memory 1MB": "the least is 500MB",
         "- --memory 2GB": "not from a pipe",
         "absent.csv --memory 2GB": "No such file",
         "csv -o csv/part-1.csv": "also an input",

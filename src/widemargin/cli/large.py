@@ -10,15 +10,15 @@ from typing import Any
 
 import click
 
-from widemargin.cli.console import working
+from widemargin.cli.console import note, working
 from widemargin.native import clock
 
 Note = Callable[[str], None]
 
 _UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
-_LEAST_BYTES, _USUAL_BYTES = 500e6, 2e9
-# The program itself takes the first, and each thread that reads a part the second.
-_OWN_BYTES, _THREAD_BYTES = 400e6, 350e6
+_LEAST_BYTES, _USUAL_BYTES = 800e6, 2e9
+# The program takes the first, with one thread that reads a part; each further one the second.
+_OWN_BYTES, _THREAD_BYTES = 700e6, 350e6
 # The search holds about this much for each cell of its sample, over all its folds.
 _SAMPLED_CELL_BYTES = 400
 # Read whole, a table takes up to about this many times the size of its files.
@@ -39,8 +39,8 @@ def _bytes(ctx: click.Context, parameter: click.Parameter, text: str | None) -> 
         raise click.BadParameter(f"{text!r} is no size. Give one with its unit, as 2GB or 800MB.")
     n_bytes = float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]]
     if n_bytes < _LEAST_BYTES:
-        raise click.BadParameter(f"the least is {_LEAST_BYTES / 1e6:.0f}MB.")
-    return _Size(n_bytes)
+        note(f"The program may need up to {_LEAST_BYTES / 1e6:.0f}MB, whatever the table's size.")
+    return _Size(max(n_bytes, _LEAST_BYTES))
 
 
 memory = click.option(
@@ -70,7 +70,7 @@ class Room:
         from widemargin.shards.base import Shards
 
         spare = self.n_bytes - _OWN_BYTES
-        n_threads = max(1, min(thread_count(None), int(spare / 2 / _THREAD_BYTES)))
+        n_threads = min(thread_count(None), 1 + int(spare / 2 / _THREAD_BYTES))
         return Shards.of(loaders, held_bytes < spare / 3, n_threads)
 
     def fitted(

@@ -88,7 +88,9 @@ def check_versions(client: Any) -> None:
 def connected(address: str) -> Iterator[Any]:
     """Make the cluster at `address` the one that Dask computes on."""
     try:
-        from distributed import Client
+        from distributed import CancelledError, Client, KilledWorker
+        from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
     except ImportError:
         raise ClusterError(
             "A cluster needs Dask: install widemargin with its dask extra."
@@ -108,4 +110,12 @@ def connected(address: str) -> Iterator[Any]:
                 raise ClusterError(f"The scheduler has no workers. Run `dask worker {address}`.")
             time.sleep(0.1)
         check_versions(client)
-        yield client
+        try:
+            yield client
+        except KilledWorker:
+            raise ClusterError(
+                "Workers died again and again on one part, as happens when they run out of memory. "
+                "Raise their --memory-limit, or lower their --nthreads."
+            ) from None
+        except (CancelledError, CommClosedError, ClosedClientError):
+            raise ClusterError(f"The scheduler at {address} was lost. Start it again.") from None
