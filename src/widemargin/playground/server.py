@@ -1,6 +1,7 @@
 """The playground's web application, and the server that runs it on this machine only."""
 
 import contextlib
+import inspect
 import logging
 import tempfile
 import threading
@@ -30,7 +31,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-_READING = ("sheet", "header", "delimiter", "encoding", "decimal", "dates", "missing")
+_READING = inspect.getfullargspec(read_table).kwonlyargs
 _SCENES = msgspec.json.Decoder(scenes.Classes | scenes.Lasso)
 
 

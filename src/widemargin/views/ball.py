@@ -5,12 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.linear_model import ElasticNet
+from widemargin.linear_model import ElasticNet, enet_path
 from widemargin.native.arrays import Floats
-from widemargin.solvers.driver import Run
-from widemargin.training.linear import LinearTrainer
-from widemargin.training.linear_settings import LinearSettings
-from widemargin.training.linear_targets import value_targets
 
 # A multiple of four steps puts a point on each corner of the L1 ball.
 _ANGLES = np.linspace(0, 2 * np.pi, 121)
@@ -69,8 +65,5 @@ class Bowl:
         return ElasticNet(alpha, l1_ratio=l1_ratio).fit(self.X, self.y).coef_
 
     def path(self, alphas: Floats, l1_ratio: float) -> Floats:
-        """Return a row of coefficients for each alpha."""
-        settings = LinearSettings("squared_error", convention="lasso", l1_ratio=l1_ratio)
-        targets = value_targets(self.y[:, None], np.ones(len(self.y)), settings)
-        with np.errstate(all="ignore"):
-            return LinearTrainer(self.X, targets, settings, Run()).path(alphas).coefs[:, 0]
+        """Return a row of coefficients for each alpha, which must run from the largest down."""
+        return enet_path(self.X, self.y, l1_ratio=l1_ratio, alphas=alphas, fit_intercept=True)[1].T
