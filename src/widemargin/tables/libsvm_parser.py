@@ -9,7 +9,7 @@ from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.decimals import byte_at, is_digit, read_real
 from widemargin.native.jit import compiled, inner
 from widemargin.rows.matrix import MOST_COLUMNS
-from widemargin.tables.libsvm_text import FormatError, shown
+from widemargin.tables.libsvm_text import FormatError, quoted
 
 _SPACE, _TAB, _NEWLINE, _RETURN, _HASH, _COLON, _ZERO, _Q, _I, _D = b" \t\n\r#:0qid"
 _FINE, _BAD_LEADING, _BAD_ENTRY, _BAD_ORDER, _HUGE_INDEX = range(5)
@@ -120,25 +120,25 @@ def _cause(verdict: int, word: bytes, n_leading: int, previous: int) -> str:
     if verdict == _BAD_ORDER:
         if int(index[-10:]) == previous:
             return f"index {previous} is repeated. Give each feature once in a row"
-        return f"{shown(word)} comes after index {previous}. Sort each row by index"
+        return f"{quoted(word)} comes after index {previous}. Sort each row by index"
     if verdict == _HUGE_INDEX and colon:
         return (
-            f"the index in {shown(word)} is above the limit of {MOST_COLUMNS - 1:,}. "
+            f"the index in {quoted(word)} is above the limit of {MOST_COLUMNS - 1:,}. "
             "Number the features consecutively, or hash them into fewer"
         )
     if verdict == _BAD_LEADING and n_leading > 1:
-        return f"{n_leading} numbers should open the row, but there is {shown(word)}"
+        return f"{n_leading} numbers should open the row, but there is {quoted(word)}"
     if verdict == _BAD_LEADING:
         if colon:
-            return f"the row opens with {shown(word)}, and has no label. Any number will do as one"
+            return f"the row opens with {quoted(word)}, and has no label. Any number will do as one"
         hint = "Give one label a row, with spaces between entries" if b"," in word else None
-        return f"the label {shown(word)} is not a finite number. {hint or 'Number the classes'}"
+        return f"the label {quoted(word)} is not a finite number. {hint or 'Number the classes'}"
     if not colon:
-        return f"{shown(word)} is not of the form index:value. Start a comment with #"
+        return f"{quoted(word)} is not of the form index:value. Start a comment with #"
     if not index.isdigit():
-        return f"the index in {shown(word)} is not a whole number from 0 up"
+        return f"the index in {quoted(word)} is not a whole number from 0 up"
     hint = "Write decimals with a point" if b"," in value else "Leave out an entry that is missing"
-    return f"the value in {shown(word)} is not a finite number. {hint}"
+    return f"the value in {quoted(word)} is not a finite number. {hint}"
 
 
 def _settle(numbers: Floats, text: bytes) -> None:
@@ -149,7 +149,9 @@ def _settle(numbers: Floats, text: bytes) -> None:
             numbers[position] = float(_word_at(text, at))
             if np.isinf(numbers[position]):
                 line = len(text[: at + 1].splitlines()) - 1
-                raise FormatError("", line, f"{shown(_word_at(text, at))} is too large for float64")
+                raise FormatError(
+                    "", line, f"{quoted(_word_at(text, at))} is too large for float64"
+                )
 
 
 def parse_piece(text: bytes, n_leading: int, needs_leading: bool) -> tuple[Piece, int]:

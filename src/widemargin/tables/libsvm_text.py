@@ -35,7 +35,7 @@ class FormatError(ValueError):
         return f"{self.name}, line {self.line}: {self.cause}."
 
 
-def shown(word: bytes) -> str:
+def quoted(word: bytes) -> str:
     """Quote a word from a file, short and with no control characters, for a message."""
     return repr(word[:40].decode(errors="replace") + "..." * (len(word) > 40))
 
@@ -43,14 +43,14 @@ def shown(word: bytes) -> str:
 def finite_number(word: bytes) -> float:
     """Read one number of a header or a flag."""
     if not _NUMBER.fullmatch(word) or math.isinf(float(word)):
-        raise ValueError(f"{shown(word)} is not a finite number")
+        raise ValueError(f"{quoted(word)} is not a finite number")
     return float(word)
 
 
 def whole_number(word: bytes) -> int:
     number = finite_number(word)
     if not (number.is_integer() and abs(number) <= MOST_WHOLE):
-        raise ValueError(f"{shown(word)} is not a whole number of up to {MOST_WHOLE:,}")
+        raise ValueError(f"{quoted(word)} is not a whole number of up to {MOST_WHOLE:,}")
     return int(number)
 
 

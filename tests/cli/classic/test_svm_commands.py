@@ -188,7 +188,7 @@ def test_an_unknown_label_only_warns():
         ("svm-train train -q", "Options come before"),
         ("svm-train -c", "needs a value"),
         ("svm-train absent old", "can't open absent"),
-        ("svm-train train absent/old", "can't open absent/old"),
+        ("svm-train train absent/old", "absent/old cannot be written"),
         ("svm-train train train", "also an input"),
         ("svm-train halves old", "halves, line 2: the class label 1.5"),
         ("svm-train broken old", "Wrong input format at line 2"),

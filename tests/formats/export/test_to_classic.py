@@ -219,6 +219,12 @@ def test_a_model_is_not_replaced_without_its_ranges():
     assert Path("model").read_text() == "kept"
 
 
+def test_the_ranges_of_an_earlier_model_are_pointed_out():
+    wm.export(wm.SVC(standardize=True).fit(X, Y), "model", to="libsvm")
+    with pytest.warns(UserWarning, match="model.range is left from another model"):
+        wm.export(wm.SVC().fit(X, Y), "model", to="libsvm")
+
+
 def test_only_a_fitted_model_is_taken():
     with pytest.raises(NotFittedError):
         wm.export(wm.SVC(), "model", to="libsvm")

@@ -1,8 +1,6 @@
 """What the commands have in common: warnings, scores, and the checks before training."""
 
-import errno
 import math
-import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from widemargin.cli.classic.flags import Options
-from widemargin.formats.atomic import refuse_overwriting
+from widemargin.formats.atomic import check_output
 from widemargin.models.classic import ClassicModel
 from widemargin.native.arrays import Array, Floats
 from widemargin.training.cautions import SCALING_ADVICE, Caution
@@ -71,10 +69,7 @@ def model_path(options: Options) -> Path:
     if data == "-" and not given:
         raise ValueError("Data from standard input needs a model file to be named.")
     path = Path(given[0] if given else f"{Path(data).name}.model")
-    refuse_overwriting(path, data)
-    if path.is_dir() or not path.parent.is_dir():
-        code = errno.EISDIR if path.is_dir() else errno.ENOENT
-        raise OSError(code, os.strerror(code), str(path))
+    check_output(path, data)
     return path
 
 

@@ -15,7 +15,7 @@ from widemargin.tables.libsvm_text import (
     Source,
     finite_number,
     name_of,
-    shown,
+    quoted,
     text_pieces,
     whole_number,
 )
@@ -67,7 +67,7 @@ class Header:
                 fault = "is repeated" if key in keys else f"is no key of a {kind} model"
                 fault += _WRONG_PROGRAM.get(key, "") * (key not in keys)
                 raise FormatError(
-                    self._lines.name, self._lines.number, f"{shown(words[0])} {fault}"
+                    self._lines.name, self._lines.number, f"{quoted(words[0])} {fault}"
                 )
             self._fields[key] = self._lines.number, words[1:]
 
@@ -94,7 +94,7 @@ class Header:
     def choice(self, key: str, names: Collection[str]) -> str:
         (word,) = self._values(key, 1, bytes)
         if word.decode(errors="replace") not in names:
-            raise self.error(key, f"{shown(word)} is not one of {', '.join(names)}")
+            raise self.error(key, f"{quoted(word)} is not one of {', '.join(names)}")
         return word.decode()
 
     def reals(self, key: str, count: int) -> Floats:

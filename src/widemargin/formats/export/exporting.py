@@ -44,6 +44,10 @@ def export_saved(saved: Saved, path: PathLike, to: str | None) -> list[Path]:
         if ranges is not None:
             file.flush()
             write_ranges(ranges, stack.enter_context(atomic_write(range_path(path))))
+    if ranges is None and range_path(path).exists():
+        cautions.append(
+            f"{range_path(path)} is left from another model. This one takes unscaled data."
+        )
     for caution in cautions:
         warnings.warn(caution, stacklevel=3)
     return [Path(path)] + [range_path(path)] * (ranges is not None)
