@@ -9,10 +9,12 @@ import subprocess
 import sys
 import time
 import warnings
+from itertools import product
 from statistics import geometric_mean
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.model_selection import StratifiedKFold
 
 from benchmarks import data
 from benchmarks.linear_cases import CASES, GROUPS
@@ -39,14 +41,20 @@ def prepared(case, folder):
 
 
 def _judged(X, y, model, parameters, chosen, coefs, intercepts):
-    """A search is judged by its last fit, at the penalty that we chose."""
-    if model.endswith("CV"):
-        model, parameters = model.removesuffix("CV"), chosen
+    """A search is judged by all its folds' fits if it keeps them, and else by its last fit."""
+    if model == "LogisticRegressionCV":
+        rows = [train for train, _ in StratifiedKFold(5).split(X, y)]
+        points = zip(product(rows, np.logspace(-4, 4, 10)), coefs, intercepts, strict=True)
+        return np.concatenate(
+            [objectives(X[r], y[r], "Logistic", {"C": C}, [w], [b]) for (r, C), w, b in points]
+        )
+    if model == "LassoCV":
+        model, parameters = "Lasso", chosen
     return objectives(X, y, model, parameters, coefs, intercepts)
 
 
 def _chosen(X, y, model, parameters):
-    if not model.endswith("CV"):
+    if model != "LassoCV":
         return None
     import widemargin as package
 

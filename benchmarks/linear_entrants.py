@@ -15,6 +15,10 @@ ENDLESS = 100_000
 
 
 def _of(model):
+    if hasattr(model, "coefs_paths_"):  # every fold's fit at every C
+        paths = np.stack(list(model.coefs_paths_.values()), axis=2)
+        paths = paths.reshape(-1, *paths.shape[2:])
+        return paths[..., :-1], paths[..., -1]
     coef = np.atleast_2d(model.coef_)
     return coef[None], np.broadcast_to(model.intercept_, len(coef))[None]
 

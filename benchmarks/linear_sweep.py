@@ -98,12 +98,14 @@ MODELS = [
 def _peer(name, parameters, X, labels):
     """Return scikit-learn's estimator, unless it refuses this input or would take minutes."""
     is_many = labels.max() > 1
-    if sp.issparse(X) and (name in ("Lars", "LassoLars", "RidgeCV") or "CV" in name):
+    if sp.issparse(X) and ("Lars" in name or "CV" in name):
+        return None
+    if (is_many and "CV" in name and labels.max() > 9) or ("SV" in name and len(labels) > 50_000):
         return None
     if name == "LogisticRegression" and "l1_ratio" in parameters:
-        if is_many and len(labels) > 1000:
-            return None
         parameters = parameters | {"solver": "saga" if is_many else "liblinear"}
+    if is_many and len(labels) > 1000 and parameters.keys() & {"l1_ratio", "penalty"}:
+        return None
     return (getattr(linear_model, name, None) or getattr(svm, name))(**parameters)
 
 
@@ -144,6 +146,7 @@ def main():
     parser.add_argument("--input", nargs="*", default=[""], help="words in the inputs' names")
     parser.add_argument("--model", nargs="*", default=[""], help="words in the models' names")
     parser.add_argument("--memory", action="store_true", help="also find our peak memory")
+    parser.add_argument("--data", help="accepted, like the other benchmarks, and not needed")
     options = parser.parse_args()
     print("| input | model | fit, ms | peer | ratio | one row, ms | peer | ratio | peak, MB |")
     print("|---" * 9 + "|")

@@ -67,6 +67,7 @@ def test_small_fits_meet_the_optimality_conditions(model, shape, storage):
     [
         ((3000, 30, 2), 0.7, "rows"),
         ((1500, 40, 5), 0.7, "columns"),
+        ((4000, 6, 12), 0.9, "rows"),
         ((150, 900, 2), 0.7, "rows"),
         ((700, 4000, 2), 0.01, "csr"),
         ((600, 1500, 3), 0.02, "csc"),
@@ -240,6 +241,6 @@ def test_weights_are_repeats_and_row_order_does_not_matter(model):
 )
 def test_a_million_sparse_columns_are_never_made_dense(model):
     rng = np.random.default_rng(0)
-    X = sp.random_array((20_000, 1_000_000), density=5e-6, format="csr", rng=rng)
+    X = sp.random_array((20_000, 1_000_000), density=5e-6, format="csr", random_state=rng)
     y = rng.integers(0, 2, 20_000)
     assert clone(model).fit(X, y).score(X, y) > 0.7

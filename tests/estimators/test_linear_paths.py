@@ -68,6 +68,15 @@ def test_lasso_path_agrees_with_scikit_learn(options):
     assert_allclose(ours[1], theirs[1], atol=1e-8, strict=True)
 
 
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5])
+def test_a_path_by_lars_is_the_same_path(l1_ratio):
+    X, y = made_data(30, 50)
+    options = {"alphas": np.geomspace(100, 0.01, 25), "l1_ratio": l1_ratio}
+    assert_allclose(
+        enet_path(X, y, solver="lars", **options)[1], enet_path(X, y, **options)[1], atol=1e-7
+    )
+
+
 def test_a_path_starts_where_the_first_penalised_feature_enters():
     X, y = made_data()
     options = {"penalty_factor": [0, 1, 2, np.inf, 1, 0.5], "fit_intercept": True}

@@ -29,6 +29,8 @@ class _Given(RegressorMixin, BaseEstimator):
 class RidgeCV(LinearSearch, LinearRegressor):
     """`Ridge` that chooses alpha. With no `cv`, each row is left out in turn, in closed form.
 
+    Leave-one-out, unlike folds, takes the scaling of `standardize` from all the rows.
+
     Parameters
     ----------
     alphas : array-like, default=(0.1, 1.0, 10.0)

@@ -97,6 +97,7 @@ class MatrixDesign:
         self.lines = flat_parts(X if self.by_rows or self.is_sparse else X.T)
         self.product_nanoseconds = X.size * (_SPARSE_COST if self.is_sparse else _DENSE_COST)
         self._kept: dict[str, Any] = {}  # shared with the copies for other thread counts
+        self._in_rows: MatrixDesign | None = None
         # A few values are copied whole, as calls would take longer than their products.
         self._whole = None
         if not self.is_sparse and X.size <= _FEW_VALUES:
@@ -112,7 +113,10 @@ class MatrixDesign:
         """Return a sparse design in the form "csr" or "csc"."""
         if self.X.format == form:
             return self
-        return MatrixDesign(self.X.asformat(form), self.shift, self.n_jobs)
+        design = MatrixDesign(self.X.asformat(form), self.shift, self.n_jobs)
+        # Columns of text are so short that rows make the faster products.
+        design._in_rows = self if self.by_rows else None
+        return design
 
     def plain_rows(self, scale: Floats | None = None) -> Matrix:
         """Return the shifted rows times `scale`, copied only if need be. Sparse have no shift."""
@@ -163,7 +167,11 @@ class MatrixDesign:
 
     def without_empty_columns(self) -> tuple["MatrixDesign", Indices] | None:
         """Return the design on the columns that hold values, if that is much narrower."""
-        if not self.is_sparse or self.is_shifted or self.n_features < _MANY_COLUMNS:
+        if (
+            not self.is_sparse
+            or self.is_shifted
+            or self.n_features < max(_MANY_COLUMNS, self.X.size / 10)
+        ):
             return None
         narrow = self.once("narrow", self._narrow)
         return narrow and (narrow[0].on_threads(self.n_jobs), narrow[1])
@@ -183,6 +191,8 @@ class MatrixDesign:
     def transposed_times(self, values: Floats) -> Floats:
         if self._whole is not None:
             return values @ self._whole
+        if self._in_rows is not None:
+            return self._in_rows.on_threads(self.n_jobs).transposed_times(values)
         sums = np.empty((len(values), self.n_features + 1))
         self._multiply(values, sums[:, :-1], not self.by_rows)
         sums[:, -1] = values.sum(axis=1)

@@ -5,6 +5,7 @@ squared error build their Gram matrices from shared parts.
 """
 
 import math
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -91,13 +92,16 @@ class _SharedGrams:
         for count in counts:
             groups = groups * (count.max() + 1) + count
             groups = (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
-        self._whole, self._groups, self._n_groups = whole, groups, int(groups.max()) + 1
+        # The trainer will hold this, and so is not held in turn: a cycle would keep the data alive.
+        self._design, self._costs = whole.design, whole.targets.each[0].costs
+        self._groups, self._n_groups = groups, int(groups.max()) + 1
+        self._lock, self._parts = threading.Lock(), np.empty(0)
         self._members = np.empty(self._n_groups, np.int64)
         self._members[groups] = np.arange(len(groups))
 
-    def pays(self, n_solutions: int) -> bool:
-        errors, penalty = self._whole.errors, self._whole.penalty
-        if errors is None or self._whole.goal.method not in ("auto", "lars", "cholesky"):
+    def pays(self, whole: LinearTrainer, n_solutions: int) -> bool:
+        errors, penalty = whole.errors, whole.penalty
+        if errors is None or whole.goal.method not in ("auto", "lars", "cholesky"):
             return False
         risk = errors.risks[0]
         if self._n_groups > min(_MOST_GROUPS, _MOST_SHARED_BYTES / 8 / risk.shape[1] ** 2):
@@ -106,13 +110,12 @@ class _SharedGrams:
             return lasso.wants_whole_gram(risk, n_solutions)
         return not ridge.prefers_dual(errors, penalty) and ridge.has_closed_form(errors, penalty)
 
-    def _make_parts(self) -> Floats:
-        design, costs = self._whole.design, self._whole.targets.each[0].costs
-        return np.array([design.gram(costs * (self._groups == k)) for k in range(self._n_groups)])
-
     def gram(self, count: Indices | None) -> Floats:
-        assert self._whole.errors is not None
-        parts = self._whole.errors.once("parts", self._make_parts)
+        with self._lock:
+            if not len(self._parts):
+                each = (self._costs * (self._groups == k) for k in range(self._n_groups))
+                self._parts = np.array([self._design.gram(weights) for weights in each])
+        parts = self._parts
         return parts.sum(axis=0) if count is None else np.tensordot(count[self._members], parts, 1)
 
 
@@ -139,7 +142,7 @@ class LinearFolds:
         # Balanced class weights differ from fold to fold.
         if whole.errors is not None and whole.settings.class_weight != "balanced":
             grams = _SharedGrams(whole, map(self._counts, range(len(trains))))
-            if grams.pays(n_strengths * len(trains)):
+            if grams.pays(whole, n_strengths * len(trains)):
                 self._grams = grams
 
     def _counts(self, fold: int) -> Indices:

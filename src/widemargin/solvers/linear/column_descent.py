@@ -10,6 +10,7 @@ import numpy as np
 
 from widemargin.native.arrays import Floats, Indices
 from widemargin.native.jit import compiled, inner
+from widemargin.native.threads import run_parts
 from widemargin.rows.design import MatrixDesign
 from widemargin.rows.lines import Lines, add_line, line_dot, prefetch_line
 from widemargin.solvers.linear.penalties import ElasticPenalty, Separable, proximal
@@ -18,15 +19,21 @@ from widemargin.solvers.linear.shuffling import HOT, shuffle
 
 @compiled
 def _weigh_columns(
-    lines: Lines, columns: Indices, roots: Floats, weighed: Lines, sizes: Floats
+    lines: Lines,
+    columns: Indices,
+    roots: Floats,
+    weighed: Lines,
+    sizes: Floats,
+    first: int,
+    stop: int,
 ) -> None:
     """Copy sparse columns, each row times its root and without those whose root is zero.
 
     `sizes` gets each one's weighted sum and sum of squares, and its largest plain value.
     """
     (values, indptr, indices), (new_values, new_indptr, new_indices) = lines, weighed
-    count = np.uint64(0)
-    for j in range(len(columns)):
+    count = np.uint64(new_indptr[first])
+    for j in range(first, stop):
         total, square, largest = 0.0, 0.0, 0.0
         for k in range(np.uint64(indptr[columns[j]]), np.uint64(indptr[columns[j] + 1])):
             root = roots[indices[k]]
@@ -106,10 +113,18 @@ def _weighed(design: MatrixDesign, columns: Indices, roots: Floats) -> tuple[Lin
         lines = block.reshape(-1), np.empty(0, np.int64), np.empty(0, np.uint32)
         return lines, np.array([block @ roots, np.einsum("ji,ji->j", block, block), largest])
     indptr = design.lines[1]
-    room = int((indptr[columns + 1] - indptr[columns]).sum()) + 1
-    lines = np.empty(room), np.zeros(len(columns) + 1, np.int64), np.empty(room, np.uint32)
+    starts = np.append(0, np.cumsum(indptr[columns + 1] - indptr[columns]))
+    lines = np.empty(starts[-1] + 1), starts.copy(), np.empty(starts[-1] + 1, np.uint32)
     sizes = np.empty((3, len(columns)))
-    _weigh_columns(design.lines, columns, roots, lines, sizes)
+
+    def weigh(part: int, n_parts: int) -> None:
+        first, stop = starts[:-1].searchsorted(
+            (starts[-1] + 1) * np.array([part, part + 1]) // n_parts
+        )
+        _weigh_columns(design.lines, columns, roots, lines, sizes, first, stop)
+
+    # Where rows are dropped, a column's place depends on those before it.
+    run_parts(weigh, float(starts[-1]) if roots.all() else 0.0, design.n_jobs)
     return lines, sizes
 
 

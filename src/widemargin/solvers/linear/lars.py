@@ -41,6 +41,15 @@ class Knots:
             coef[columns] = values
         return coefs
 
+    def at(self, strength: float) -> Floats:
+        """Return the coefficients between two knots, or beyond an end."""
+        first = max(int(np.count_nonzero(self.strengths > strength)) - 1, 0)
+        coefs, ends = self.coefs(slice(first, first + 2)), self.strengths[first : first + 2]
+        if len(ends) == 1 or strength >= ends[0]:
+            return coefs[0]
+        share = (strength - ends[1]) / (ends[0] - ends[1])
+        return share * coefs[0] + (1 - share) * coefs[1]
+
 
 @compiled
 def _join(factor: Floats, products: Floats, square: float) -> bool:
@@ -200,10 +209,15 @@ def follow_knots(
 def lars_solutions(
     problem: Problem, origin: Origin, gram: Floats | None, strengths: Floats, goal: Goal
 ) -> Job[Path]:
-    """Follow the lasso's path down to each strength."""
+    """Read each strength off one path. An L2 part bends the path, so then each has its own."""
     coefs, certificates = np.empty((len(strengths), *problem.risk.shape)), []
-    for coef, strength in zip(coefs, strengths.tolist(), strict=True):
-        knots = yield from follow_knots(problem, origin, gram, strength, True, goal)
-        coef[:] = knots.coefs()
-        certificates.append(knots.certificate)
+    zero, is_bent = np.zeros(problem.risk.shape), problem.penalty.l2.any()
+    for k, strength in enumerate(strengths.tolist()):
+        if k == 0 or is_bent:
+            last = strength if is_bent else float(strengths.min())
+            knots = yield from follow_knots(problem, origin, gram, last, True, goal)
+        coefs[k] = knots.at(strength)
+        gradient = origin.gradient + problem.risk.hessian_times(zero, coefs[k])[0]
+        found, end = certify(problem, strength, coefs[k, 0], gradient, origin), knots.certificate
+        certificates.append(replace(found, iterations=end.iterations, ending=end.ending))
     return Path(coefs, certificates, knots.history)

@@ -38,7 +38,8 @@ class CoupledTerms(Terms):
     shares: Floats
 
     def curved(self, moves: Floats) -> Floats:
-        return self.shares * (moves - np.einsum("ki,ki->i", self.probabilities, moves))
+        result = moves - np.einsum("ki,ki->i", self.probabilities, moves)
+        return np.multiply(result, self.shares, out=result)
 
 
 class Loss(Protocol):
@@ -84,6 +85,38 @@ class Logistic:
         return Terms(value, value, 0.0, slopes, curvatures)
 
 
+@compiled
+def _finish_softmax(
+    targets: Array,
+    weights: Floats,
+    probabilities: Floats,
+    shares: Floats,
+    slopes: Floats,
+    curvatures: Floats,
+    rests: Floats,
+) -> None:
+    """On entry `probabilities` holds the exponentials. `rests` gets the others' sum, and the own.
+
+    They are summed apart, so that a row that is all but certain keeps its small loss and slope.
+    """
+    others, own, inverse = rests[0], rests[1], rests[2]
+    for k in range(len(probabilities)):
+        line = probabilities[k]
+        for i in range(len(targets)):
+            others[i] += 0.0 if targets[i] == k else line[i]
+            own[i] += line[i] if targets[i] == k else 0.0
+    for i in range(len(targets)):
+        inverse[i] = 1 / (others[i] + own[i])
+    for k in range(len(probabilities)):
+        line, share, slope, curvature = probabilities[k], shares[k], slopes[k], curvatures[k]
+        for i in range(len(targets)):
+            line[i] *= inverse[i]
+            share[i] = line[i] * weights[i]
+            curvature[i] = share[i] * (1 - line[i])
+        for i in range(len(targets)):
+            slope[i] = -weights[i] * others[i] * inverse[i] if targets[i] == k else share[i]
+
+
 @dataclass(frozen=True)
 class Softmax:
     """log(sum(exp(scores))) - scores[target], for targets that are class numbers."""
@@ -92,21 +125,15 @@ class Softmax:
     is_gradual: ClassVar[bool] = True
 
     def terms(self, scores: Floats, targets: Array, weights: Floats) -> Terms:
-        own = targets * len(targets) + np.arange(len(targets))
         probabilities = scores - scores.max(axis=0)
-        shortfall = -probabilities.take(own)
+        shortfalls = -probabilities.take(targets * len(targets) + np.arange(len(targets)))
         np.exp(probabilities, out=probabilities)
-        # Summed apart, so that a row that is all but certain keeps its small loss and slope.
-        own_part = probabilities.take(own)
-        probabilities.put(own, 0.0)
-        others = probabilities.sum(axis=0)
-        probabilities.put(own, own_part)
-        value = float(weights @ (shortfall + np.log1p(others + (own_part - 1))))
-        probabilities *= 1 / (others + own_part)
-        shares = probabilities * weights
-        slopes = shares.copy()
-        slopes.put(own, -weights * others / (others + own_part))
-        curvatures = shares * (1 - probabilities)
+        (shares, slopes, curvatures), rests = (
+            np.empty((3, *scores.shape)),
+            np.zeros((3, len(targets))),
+        )
+        _finish_softmax(targets, weights, probabilities, shares, slopes, curvatures, rests)
+        value = float(weights @ (shortfalls + np.log1p(rests[0] + (rests[1] - 1))))
         return CoupledTerms(value, value, 0.0, slopes, curvatures, probabilities, shares)
 
 

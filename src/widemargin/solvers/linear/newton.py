@@ -2,12 +2,17 @@
 
 import math
 from collections.abc import Callable
-from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from widemargin.native.arrays import Array, Floats
+from widemargin.solvers.linear.coupling import (
+    joint_hessian,
+    joint_nanoseconds,
+    sampled,
+    sampled_nanoseconds,
+)
 from widemargin.solvers.linear.descent import Move
 from widemargin.solvers.linear.factor import solve_in_place
 from widemargin.solvers.linear.line_search import search_line
@@ -17,11 +22,11 @@ from widemargin.solvers.linear.risk import SINGLE, THINNED, Evaluation, Risk
 Inverse = Callable[[Floats], Floats]
 
 MOST_GRAM_COLUMNS = 3500
-_CHOLESKY_COST = 0.005  # nanoseconds for each unit of the size cubed
+CHOLESKY_COST = 0.005  # nanoseconds for each unit of the size cubed
 _CALL_NANOSECONDS = 30e3
 # Conjugate-gradient steps that a direction is expected to take, before any has been seen.
 _USUAL_STEPS = 12
-_MOST_STEPS = 500
+_MOST_STEPS, _STEPS_OF_A_FRESH_SAMPLE = 500, 3
 _LONGEST_STEP = 8.0
 # Pivots, as shares of their diagonal, below which float32 and float64 Hessians are not believed.
 _LEAST_ROUGH_PIVOT, _LEAST_PIVOT = 3e-5, 1e-13
@@ -64,29 +69,36 @@ class Newton:
         self.patience = 30 if risk.loss.is_gradual else 100
         self._penalty = problem.penalty
         self._step_cost = 2 * risk.product_nanoseconds * math.sqrt(n_outputs) + _CALL_NANOSECONDS
+        self._step_cost += 2.0 * risk.n_rows * (n_outputs - 1)  # for the coupling of the classes
         self._block_cost = risk.hessian_nanoseconds(size - 1) / 2 + _CALL_NANOSECONDS
+        self._whole_cost = self._block_cost if n_outputs == 1 else joint_nanoseconds(risk)
         self._is_rough = self._block_cost > 10 * _CALL_NANOSECONDS
         self._steps = math.inf if problem.is_small or not risk.loss.is_gradual else _USUAL_STEPS
-        if self._steps == math.inf and not problem.is_small:
+        if self._steps == math.inf and (not problem.is_small or n_outputs > 3):
             self._steps = 3 * _USUAL_STEPS
-        self._uses_blocks = self._uses_whole = False
+        self._uses_blocks = self._uses_sample = self._uses_whole = False
+        self._sample_cost = math.inf if n_outputs == 1 else sampled_nanoseconds(risk)
+        self._last_steps = 0
         self._kept: Inverse | None = None
         self._last_gain = math.inf
         # Stands in where no row has curvature, so that the line search finds the next corner.
         self._least_diagonal = np.zeros(size)
         self._least_diagonal[-1] = 1e-10 * risk.total_weight
 
-    def _is_affordable(self, n_blocks: int, size: int, n_factors: int) -> bool:
-        cost = n_blocks * self._block_cost + n_factors * _CHOLESKY_COST * size**3
+    def _is_affordable(self, nanoseconds: float, size: int, n_factors: int) -> bool:
+        cost = nanoseconds + n_factors * CHOLESKY_COST * size**3
         has_room = n_factors * size**2 <= MOST_GRAM_COLUMNS**2
         return has_room and cost < min(self._steps, _MOST_STEPS) * self._step_cost
 
     def _choose(self, n_outputs: int, size: int) -> None:
         """Move up to factoring the Hessian, or each output's block, once that would be faster."""
         if self._problem.preconditioner is None:
-            n_pairs = n_outputs * (n_outputs + 1) // 2
-            self._uses_whole |= self._is_affordable(n_pairs, n_outputs * size, 1)
-            self._uses_blocks |= self._is_affordable(n_outputs, size, n_outputs)
+            beats_sample = self._whole_cost < 1.5 * self._sample_cost or self._problem.is_small
+            self._uses_whole |= beats_sample and self._is_affordable(
+                self._whole_cost, n_outputs * size, 1
+            )
+            self._uses_sample |= self._is_affordable(self._sample_cost, n_outputs * size, 1)
+            self._uses_blocks |= self._is_affordable(n_outputs * self._block_cost, size, n_outputs)
 
     def _is_settled(self, risk: Risk, gradient: Floats, loss: float) -> bool:
         """Return whether the last Hessian left so little that it will do again."""
@@ -110,32 +122,36 @@ class Newton:
             inverse = self._preconditioner(risk, coef)
             forcing = min(0.2, max(math.sqrt(distance), 1e-3))
             direction = self._conjugate_gradients(risk, coef, -gradient, inverse, forcing)
-            doubt *= 10.0 if self._uses_blocks else 100.0
+            doubt *= 10.0 if self._uses_blocks or self._uses_sample else 100.0
         self._last_gain = gain = -float(np.vdot(gradient, direction)) / 2
         coef = search_line(risk, self._penalty, coef, here, direction, _LONGEST_STEP)
         return Move(coef, gain, doubt)
 
     def _hessian(self, risk: Risk, coef: Floats, outputs: range) -> tuple[Floats, Array]:
         """Return the objective's Hessian for these outputs, and which coefficients can move."""
-        blocks, rough = {}, self._is_rough * (SINGLE if self._uses_whole else THINNED)
-        for pair in combinations_with_replacement(outputs, 2):
-            block = blocks[pair] = risk.hessian(coef, pair, None, rough)
-            if pair[0] == pair[1]:
-                self._penalty.add_to(block)
-                diagonal = block.reshape(-1)[:: len(block) + 1]
-                np.fmax(self._least_diagonal, 1e-13 * diagonal, out=self._least_diagonal)
-                np.maximum(diagonal, self._least_diagonal, out=diagonal)
-        hessian, is_live = block, self._penalty.is_movable
-        if len(outputs) > 1:
-            hessian = np.block([[blocks[min(k, m), max(k, m)] for m in outputs] for k in outputs])
+        rough, size = (
+            self._is_rough * (SINGLE if len(outputs) > 1 or self._uses_whole else THINNED),
+            coef.shape[1],
+        )
+        is_live = self._penalty.is_movable
+        if len(outputs) == 1:
+            hessian = risk.hessian(coef, (outputs[0], outputs[0]), None, rough)
+        else:
+            hessian = joint_hessian(risk, coef, np.ones(coef.shape, bool), rough)
             is_live = np.tile(is_live, len(outputs))
+        for first in range(0, len(hessian), size):
+            block = hessian[first : first + size, first : first + size]
+            self._penalty.add_to(block)
+            diagonal = np.einsum("jj->j", block)
+            np.fmax(self._least_diagonal, 1e-13 * diagonal, out=self._least_diagonal)
+            np.maximum(diagonal, self._least_diagonal, out=diagonal)
         is_live = is_live & (hessian.diagonal() != 0)
         if not is_live.all():
             dead = np.flatnonzero(~is_live)
             hessian[dead], hessian[:, dead], hessian[dead, dead] = 0.0, 0.0, 1.0
         if len(outputs) > 1 and self._penalty.has_free_intercept:
             # Adding the same to every intercept changes nothing, so pin their sum.
-            intercepts = slice(len(block) - 1, None, len(block))
+            intercepts = slice(size - 1, None, size)
             hessian[intercepts, intercepts] += hessian[intercepts, intercepts].trace()
         return hessian, is_live
 
@@ -176,6 +192,10 @@ class Newton:
         if self._problem.preconditioner is not None:
             given = self._problem.preconditioner(risk, coef)
             parts = [lambda residual: given(residual) * self._penalty.is_movable]
+        elif self._uses_sample:
+            if self._kept is None or self._last_steps > _STEPS_OF_A_FRESH_SAMPLE:
+                self._kept = self._inverse_of(sampled(risk, coef), coef, range(len(coef)))
+            parts = [self._kept]
         elif self._uses_blocks:
             parts = [self._inverse_of(risk, coef, range(k, k + 1)) for k in range(len(coef))]
         else:
@@ -213,5 +233,5 @@ class Newton:
                 break
             search *= size / last_size
             search += smoothed
-        self._steps = max(steps, _USUAL_STEPS)
+        self._steps, self._last_steps = max(steps, _USUAL_STEPS), steps
         return direction

@@ -160,7 +160,7 @@ class ElasticPenalty:
 
     def add_to(self, hessian: Floats) -> None:
         """Add the Hessian of the quadratic part to one output's."""
-        hessian.reshape(-1)[:: len(hessian) + 1] += self.l2
+        np.einsum("jj->j", hessian)[:] += self.l2
 
     def along(self, coef: Floats, direction: Floats, step: float) -> tuple[float, float, float]:
         """Return the change from `coef` to `coef + step * direction`, and two derivatives there."""

@@ -5,13 +5,13 @@ functions". The set is the variables that are in use, and those that most want t
 """
 
 import math
-from itertools import combinations_with_replacement
 
 import numpy as np
 
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.design import MatrixDesign
 from widemargin.solvers.linear.column_descent import ColumnModel
+from widemargin.solvers.linear.coupling import joint_hessian
 from widemargin.solvers.linear.descent import Move
 from widemargin.solvers.linear.gram_descent import descend_gram
 from widemargin.solvers.linear.line_search import step_length
@@ -104,7 +104,7 @@ class ProximalNewton:
     ) -> tuple[Floats, bool]:
         """Also return whether the limit on a step's reach held some variable back."""
         is_confined = False
-        target, least_gain = coef.copy(), 0.03 * self._goal.tol * here.loss / len(coef)
+        target, least_gain = coef.copy(), 0.1 * self._goal.tol * here.loss / len(coef)
         for k, columns in enumerate(map(np.flatnonzero, chosen)):
             model = column_model(risk, self._penalty, coef, here.gradient, k, columns)
             model.confine(self._reach)
@@ -151,7 +151,7 @@ class ProximalNewton:
         self, risk: Risk, coef: Floats, here: Evaluation, chosen: Array, least_gain: float
     ) -> Floats:
         """Minimise the model over the `chosen` variables, through its Gram matrix."""
-        gram = _gram_of(risk, coef, chosen)
+        gram = joint_hessian(risk, coef, chosen, 0)
         columns = np.nonzero(chosen)[1]
         # Where no row has curvature, the line search must find the next corner.
         intercepts = np.flatnonzero(columns == coef.shape[1] - 1)
@@ -162,17 +162,3 @@ class ProximalNewton:
         return finish(
             descend_gram(gram, *start, np.ones(1), least_gain, 1000, self._goal.run)
         ).coefs[0]
-
-
-def _gram_of(risk: Risk, coef: Floats, chosen: Array) -> Floats:
-    outputs = np.flatnonzero(chosen[:, -1]).tolist()
-    blocks = {}
-    for k, m in combinations_with_replacement(outputs, 2):
-        either = np.flatnonzero(chosen[k] | chosen[m])
-        columns = None if len(either) == chosen.shape[1] else either[:-1]
-        block = risk.hessian(coef, (k, m), columns, False)
-        if len(outputs) == 1:
-            return block
-        blocks[k, m] = block[chosen[k, either]][:, chosen[m, either]]
-        blocks[m, k] = blocks[k, m].T
-    return np.ascontiguousarray(np.block([[blocks[k, m] for m in outputs] for k in outputs]))

@@ -7,7 +7,7 @@ from scipy.linalg.lapack import dpotrs
 from widemargin.native.arrays import Array, Floats
 from widemargin.rows.design import MatrixDesign
 from widemargin.rows.matrix import to_dense
-from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS, cholesky
+from widemargin.solvers.linear.newton import CHOLESKY_COST, MOST_GRAM_COLUMNS, cholesky
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Path, Problem
 from widemargin.solvers.linear.risk import Risk
@@ -20,7 +20,7 @@ _BLOCK_VALUES = 2**21
 
 def _is_affordable(risk: Risk, size: int, gram_nanoseconds: float) -> bool:
     """Return whether to factor a matrix of this size, and not to iterate."""
-    cost = gram_nanoseconds + 0.005 * size**3
+    cost = gram_nanoseconds + CHOLESKY_COST * size**3
     return size <= MOST_GRAM_COLUMNS and cost <= 300 * risk.product_nanoseconds + 30e6
 
 
@@ -162,27 +162,29 @@ def dual_of(errors: SquaredErrors, penalty: ElasticPenalty) -> RidgeDual:
     return errors.once("dual", lambda: RidgeDual(rows.design, rows.weights, penalty))
 
 
-def _solve_all(
-    errors: SquaredErrors, penalty: ElasticPenalty, strength: float
+def _solve_some(
+    errors: SquaredErrors, penalty: ElasticPenalty, strength: float, some: slice
 ) -> tuple[Floats, Floats]:
-    """Return every target's coefficients, and its error's gradient there."""
-    at_zero, risk = np.array([origin.gradient for origin in errors.origins]), errors.risks[0]
-    if prefers_dual(errors, penalty):
-        assert errors.at_hand is not None
-        coef = dual_of(errors, penalty).solve(errors.at_hand.values, strength)
+    """Return those targets' coefficients, and their errors' gradients there."""
+    at_zero, risk = np.array([origin.gradient for origin in errors.origins[some]]), errors.risks[0]
+    rows = errors.at_hand and errors.at_hand._replace(values=errors.at_hand.values[some])
+    if rows and prefers_dual(errors, penalty):
+        coef = dual_of(errors, penalty).solve(rows.values, strength)
         return coef, at_zero + risk.hessian_times(np.zeros(risk.shape), coef)
-    coef = solve_primal(errors.gram, at_zero, penalty.scaled(strength), errors.at_hand)
+    coef = solve_primal(errors.gram, at_zero, penalty.scaled(strength), rows)
     return coef, at_zero + coef @ errors.gram
 
 
 def ridge_path(problem: Problem, errors: SquaredErrors, number: int, strengths: Floats) -> Path:
     """Return the solutions of target `number`. The first to ask solves for them all."""
-    solved = errors.once(
-        "ridge",
-        lambda: [_solve_all(errors, problem.penalty, strength) for strength in strengths.tolist()],
-        strengths.tobytes(),
-    )
+
+    def solve(some: slice) -> list[tuple[Floats, Floats]]:
+        return [_solve_some(errors, problem.penalty, s, some) for s in strengths.tolist()]
+
+    first, solved = errors.once("ridge", lambda: (strengths, solve(slice(None))))
     origin = errors.origins[number]
+    if not np.array_equal(first, strengths):  # this target has strengths of its own
+        solved, number = solve(slice(number, number + 1)), 0
     certificates = [
         certify(problem, strength, coef[number], gradient[number], origin)
         for strength, (coef, gradient) in zip(strengths.tolist(), solved, strict=True)

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from widemargin.native.arrays import Floats
+from widemargin.solvers.driver import Certificate
 from widemargin.solvers.linear import dual_descent, lasso, ridge, textbook
 from widemargin.solvers.linear.descent import Method, descend
 from widemargin.solvers.linear.lars import lars_solutions
+from widemargin.solvers.linear.line_search import search_line
 from widemargin.solvers.linear.losses import SQUARED_ERROR
-from widemargin.solvers.linear.newton import Newton
+from widemargin.solvers.linear.newton import CHOLESKY_COST, Newton
 from widemargin.solvers.linear.problem import Goal, Job, Path, Problem, Solution, Start
 from widemargin.solvers.linear.proximal_newton import ProximalNewton
 from widemargin.solvers.linear.small_dual import solve_if_small
@@ -22,7 +24,7 @@ _DEAR_NEWTON_STEP = 60
 
 def _prefers_dual(problem: Problem) -> bool:
     risk, size = problem.risk, problem.risk.shape[1]
-    newton_step = risk.hessian_nanoseconds(size) / 2 + 0.005 * size**3
+    newton_step = risk.hessian_nanoseconds(size) / 2 + CHOLESKY_COST * size**3
     is_dear = newton_step > _DEAR_NEWTON_STEP * (risk.product_nanoseconds + 10e3)
     is_candidate = is_dear and not problem.is_small and risk.loss != SQUARED_ERROR
     return is_candidate and dual_descent.suits(problem)
@@ -56,14 +58,28 @@ def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solut
     return replace(second, certificate=certificate, history=history)
 
 
+def _carried_on(problem: Problem, last: Start, before: Start) -> Start:
+    """Go on in the path's direction while the objective falls, which saves a Newton step or two."""
+    risk, penalty = problem.risk, problem.penalty
+    if not (risk.loss.is_gradual and penalty.is_smooth) or last.multipliers is not None:
+        return last
+    here = risk.evaluate(last.coef)
+    return Start(search_line(risk, penalty, last.coef, here, last.coef - before.coef, 2.0), None)
+
+
 def _iterated_path(
     problem: Problem, strengths: Floats, goal: Goal, start: Start | None, coefs: Floats
 ) -> Job[Path]:
     """Fill `coefs`, which holds zeros in any empty columns."""
-    (problem, shrunk, fill), certificates = smaller(problem, goal.method == "auto"), []
+    problem, shrunk, fill = smaller(problem, goal.method == "auto")
+    certificates: list[Certificate] = []
     start = start and Start(shrunk(start.coef), start.multipliers)
+    before = None
     for coef, strength in zip(coefs, strengths.tolist(), strict=True):
-        scaled = replace(problem, penalty=problem.penalty.scaled(strength))
+        scaled, last = replace(problem, penalty=problem.penalty.scaled(strength)), start
+        if start is not None and before is not None:
+            start = _carried_on(scaled, start, before)
+        before = last if certificates else None
         start = solution = yield from solve(scaled, goal, start)
         fill(solution.coef, coef)
         certificates.append(solution.certificate)

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -34,14 +34,14 @@ class SquaredErrors:
         self.risks = risks
         self.make_gram: Callable[[], Floats] | None = None  # a cheaper way to it, as folds have
         self._lock = threading.RLock()
-        self._kept: dict[str, tuple[Hashable, Any]] = {}
+        self._kept: dict[str, Any] = {}
 
-    def once(self, name: str, make: Callable[[], Kept], key: Hashable = None) -> Kept:
-        """Return what `make` gave when last asked by this name, if that was for the same key."""
+    def once(self, name: str, make: Callable[[], Kept]) -> Kept:
+        """Return what `make` gave when it was first asked for by this name."""
         with self._lock:
-            if name not in self._kept or self._kept[name][0] != key:
-                self._kept[name] = key, make()
-            return self._kept[name][1]
+            if name not in self._kept:
+                self._kept[name] = make()
+            return self._kept[name]
 
     @property
     def has_cheap_gram(self) -> bool:
