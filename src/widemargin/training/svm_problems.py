@@ -32,9 +32,11 @@ class Subproblems:
 
     def repeated(self, times: int) -> "Subproblems":
         """Return these subproblems, then the same again, so many `times` in all."""
-        starts = np.concatenate([[0], *[np.diff(self.starts)] * times]).cumsum()
         return Subproblems(
-            starts, *(np.tile(field, times) for field in (self.rows, self.targets, self.weights))
+            np.append(0, np.tile(np.diff(self.starts), times).cumsum()),
+            np.tile(self.rows, times),
+            np.tile(self.targets, times),
+            np.tile(self.weights, times),
         )
 
     def largest_nu(self) -> Floats:
