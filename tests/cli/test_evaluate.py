@@ -46,6 +46,13 @@ def test_labels_may_differ_in_case_and_a_full_stop(run, churn):
     assert run.json("evaluate churn.wm t.csv") == run.json("evaluate churn.wm new.csv")
 
 
+def test_classes_that_differ_only_in_case(run):
+    Path("t.csv").write_text("x,y\n" + "0.5,A\n3,a\n6,B\n" * 9)
+    assert "--categorical 'y'" in run("fit t.csv --target y -C 9 --gamma 1 -o m.wm").stderr
+    run("fit t.csv --target y --categorical y -C 9 --gamma 1 -o m.wm")
+    assert run.json("evaluate m.wm t.csv")["recall"] == {"A": 1, "B": 1, "a": 1}
+
+
 def test_a_new_label_counts_as_wrong(run, churn):
     Path("t.csv").write_text(as_csv([*NEW, [*NEW[1][:-1], "maybe"]]), "utf-8")
     before, after = (run.json(f"evaluate churn.wm {name}.csv") for name in ("new", "t"))

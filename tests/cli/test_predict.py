@@ -65,6 +65,14 @@ def test_a_lone_row_is_read_with_the_decimal_mark_of_training(run, mark, delimit
     assert float(run.rows("predict m.wm -", alone)[0]["prediction"]) == pytest.approx(9)
 
 
+def test_a_lone_row_is_read_in_the_code_page_of_training(run):
+    rows = [["x", "y"], *[["да", 1], ["Москва", 2], ["Казань", 3]] * 9]
+    Path("t.csv").write_bytes(as_csv(rows).encode("cp1251"))
+    run("fit t.csv --target y -C 9 --gamma 1 -o m.wm")
+    alone = as_csv(rows[:2]).encode("cp1251")
+    assert run.rows("predict m.wm - --keep x", alone) == [{"x": "да", "prediction": "1"}]
+
+
 def test_a_long_file_goes_through_in_blocks(run, churn, monkeypatch):
     expected = run.rows("predict kernel.wm new.csv --proba --keep 1")
     monkeypatch.setattr(libsvm_text, "PIECE_BYTES", 500)

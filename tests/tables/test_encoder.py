@@ -71,7 +71,8 @@ def test_overrides_by_name_or_position():
         ("share", ["5%", "12.5%", ""] * 20, "number"),
         ("member", [True, False] * 30, "category"),
         ("version", ["1.2.10", "1.3.1", "2.1.3"] * 20, "category"),
-        ("country", ["NZ", "nz", " NZ."] * 20, "constant"),
+        ("country", ["NZ", " NZ."] * 29 + ["nz"] * 2, "constant"),
+        ("genotype", ["AA", "Aa", "aa"] * 20, "category"),
         ("nothing", [None] * 60, "empty"),
     ],
 )
@@ -156,6 +157,19 @@ def test_rare_and_unseen_categories_share_a_feature():
     frame = pl.DataFrame({"c": ["a", "b"] * 10 + ["rare"]})
     new = pl.DataFrame({"c": [" A", "rare", "unseen"]})
     assert _features(frame, new).tolist() == [[1, 0, 0], [0, 0, 1], [0, 0, 1]]
+
+
+def test_case_counts_where_it_is_all_that_differs_or_the_user_says_so():
+    genes, letters = pl.DataFrame({"c": ["AA", "Aa"] * 5}), pl.DataFrame({"c": [*"AaB"] * 5})
+    assert _features(genes, genes[:2]).tolist() == [[1, 0], [0, 1]]
+    assert _learn(letters).describe() == [("c", "category: 2 levels; spellings merged")]
+    new = pl.DataFrame({"c": [*"Aab"]})
+    assert _features(letters, new, categorical="c").tolist() == [[1, 0, 0], [0, 0, 1], [0, 1, 0]]
+
+
+def test_true_and_false_may_come_as_1_and_0():
+    flags = pl.DataFrame({"c": [True, False] * 3})
+    assert (_features(flags, flags.cast(pl.Int64)) == _features(flags)).all()
 
 
 def test_na_beside_empty_cells_is_a_category():

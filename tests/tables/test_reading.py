@@ -180,6 +180,23 @@ def test_a_file_with_no_header_loses_no_row(read):
     assert table.rows() == read(CLEAN).rows()
 
 
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "€ €€€ Ærø à"),
+        ("cp1251", "Москва Казань Тверь"),
+        ("cp1253", "Αθήνα Πάτρα Βόλος"),
+        ("cp932", "東京 大阪 はい いいえ"),
+        ("gb18030", "北京 上海 年龄 收入"),
+        ("cp949", "서울 부산 나이 아니오"),
+    ],
+)
+def test_windows_code_pages(read, caplog, encoding, words):
+    content = as_csv([["n", "word"], *enumerate(words.split() * 5)]).encode(encoding)
+    assert read(content)["word"].to_list() == words.split() * 5
+    assert encoding in caplog.text
+
+
 def test_names_are_normalised(read):
     assert read(unicodedata.normalize("NFD", "café , a  b\n1,2\n")).columns == ["café", "a b"]
 
@@ -194,9 +211,9 @@ def test_a_stray_quote_swallows_no_row(read):
     assert table["kind"].to_list() == ["a", "b", "c"]
 
 
-def test_a_row_of_totals_is_set_aside_with_a_warning(read):
-    with pytest.warns(UserWarning, match="totals"):
-        table = read(as_csv([*ROWS, ["Total", "", "99999", *[""] * 5]]))
+def test_a_row_of_totals_is_set_aside_with_a_note(read, caplog):
+    table = read(as_csv([*ROWS, ["Total", "", "99999", *[""] * 5]]))
+    assert "totals" in caplog.text
     assert_frame_equal(table, read(CLEAN))
 
 
@@ -235,7 +252,7 @@ def test_libsvm_data(read):
             datetime.date(2024, 2, 1),
         ),
         (_workbook(A=ROWS, B=[["a", "b"], [7, 8]]), "--sheet", {"sheet": "b"}, 7),
-        ("a,b\n東京、,1\n".encode("cp932"), "--encoding", {"encoding": "cp932"}, "東京、"),
+        ("a,b\nデータ,1\n".encode("cp932"), "--encoding", {"encoding": "cp932"}, "データ"),
         ("a,a\nb,c\n", "--no-header", {"header": False}, "a"),
     ],
     ids=lambda value: value if isinstance(value, str) and value.startswith("--") else "",

@@ -10,13 +10,14 @@ import click
 from widemargin.cli import large, options, reporting
 from widemargin.cli.console import Notes, show, working
 from widemargin.cli.options import command_line
+from widemargin.models.record import TITLES
 from widemargin.native import clock
 
 if TYPE_CHECKING:
     from widemargin.tables.loading import Labelled
     from widemargin.tables.model import TableModel
 
-_MODELS = ["logistic", "linear-svm", "svm", "landmarks", "ridge", "lasso", "elastic-net"]
+_MODELS = list(TITLES)
 
 
 def _positive(text: str) -> float:
@@ -100,7 +101,7 @@ def fit(
                 choice = choose_model(rows.inputs, target, wishes, run)
     for caution in choice.model.fit.cautions:
         notes.say(caution.message)
-    model = _with_origin(choice.model, rows, data, options, [*notes], is_sample=bool(streamed))
+    model = _with_origin(choice.model, rows, data, [*notes], is_sample=bool(streamed))
     save_fitted(model, given, output)
     if report:
         reporting.of_fit(report, output, model, rows, choice.held_out)
@@ -122,7 +123,6 @@ def _with_origin(
     model: "TableModel",
     rows: "Labelled",
     data: str,
-    options: Any,
     notes: list[str],
     is_sample: bool,
 ) -> "TableModel":
@@ -134,7 +134,7 @@ def _with_origin(
     used = rows.rows[rows.weights > 0]
     skipped = np.setdiff1d(np.arange(1, 1 if is_sample else used[-1]), used, assume_unique=True)
     name = "standard input" if data == "-" else Path(data).name
-    origin = Origin(command_line(Path(data).name), name, skipped, options.encoding, notes)
+    origin = Origin(command_line(Path(data).name), name, skipped, notes)
     return replace(with_profile(model, rows.inputs), origin=origin)
 
 

@@ -37,32 +37,43 @@ class Habits:
     dates: str | None = None  # "day-first" or "month-first"
     missing: tuple[str, ...] = MISSING
     no_number: tuple[str, ...] = NO_NUMBER
+    encoding: str | None = None  # the code page, of text that is not Unicode
 
     @cached_property
     def marker_numbers(self) -> list[float]:
         return [float(text) for text in self.missing if _DECIMAL.fullmatch(text)]
 
 
-def fold(text: str) -> str:
-    """Return what is left of a label without its case, spaces, full stop or number format."""
-    key = "".join(unicodedata.normalize("NFKC", text).casefold().split())
+def fold_form(text: str) -> str:
+    """Return what is left of a label without its spaces, full stop or number format."""
+    key = "".join(unicodedata.normalize("NFKC", text).split())
     key = key.removesuffix(".") or key
     return repr(float(key)).removesuffix(".0") if _DECIMAL.fullmatch(key) else key
+
+
+def fold(text: str) -> str:
+    return fold_form(text).casefold()
 
 
 def fold_name(name: str) -> str:
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def _fold_far(text: str) -> str:
+    """A spreadsheet or a database turns 00123 into 123, and true into 1."""
+    key = fold(text)
+    return (key.lstrip("0") or "0") if key.isdigit() else {"true": "1", "false": "0"}.get(key, key)
+
+
 def match_labels(labels: Iterable[str], known: Sequence[str]) -> Indices:
-    """Return the place of each label among the known ones, or -1."""
-    places = {fold(label): place for place, label in enumerate(known)}
-    # A spreadsheet or a data frame turns 00123 into 123.
-    padded = [key for key in places if key.isdigit() and key.startswith("0")]
-    places = {key.lstrip("0") or "0": places[key] for key in padded} | places
-    keys = map(fold, labels)
-    found = [places.get(k, places.get(k.lstrip("0"), -1) if k.isdigit() else -1) for k in keys]
-    return np.array(found, np.int64)
+    """Return the place of each label among the known ones, by the closest spelling, or -1."""
+    labels = list(labels)
+    found = np.full(len(labels), -1)
+    for key in (str, fold_form, fold, _fold_far):
+        if unmatched := np.flatnonzero(found < 0).tolist():
+            places = {key(label): place for place, label in enumerate(known)}
+            found[unmatched] = [places.get(key(labels[at]), -1) for at in unmatched]
+    return found
 
 
 def match_names(wanted: Iterable[str], names: Sequence[str]) -> list[str | None]:

@@ -5,12 +5,14 @@ block; Python's own, slower reader takes the rest, and can say which line is wro
 """
 
 import codecs
+import contextlib
 import csv
 import datetime
 import io
 import mmap
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,33 +27,60 @@ Rows = list[list[str]]
 MOST_CELL_CHARACTERS = 2**24
 _BLOCK_BYTES = 2**23
 _HEAD_ROWS = 1000
+_OTHER_SCRIPTS = [
+    "cp1251",
+    "cp1253",
+    "cp1255",
+    "cp1256",
+    "cp874",
+    "cp932",
+    "gb18030",
+    "cp949",
+    "cp950",
+]
 _SPACED_NUMBERS = re.compile(r" *([-+.\deE?]+ +){2,}\S+\s*")
 
 
-def _encoding_of(piece: bytes, code_page: str) -> str:
+def _encoding_of(piece: bytes, code_page: str | None) -> str:
+    is_wide = b"\0" in piece[:4]
+    with contextlib.suppress(UnicodeError):
+        if not is_wide and piece.decode():
+            return "utf_8"
     from charset_normalizer import from_bytes
 
-    # Given a free choice, the library takes a few Western accents for Cyrillic or Chinese.
-    choices = ["utf_16_le", "utf_16_be"] if b"\0" in piece[:4] else ["utf_8", code_page]
-    sample = piece[: len(piece) // 2 * 2] if b"\0" in piece[:4] else piece
+    sample, choices = piece[: len(piece) // 2 * 2], ["utf_16_le", "utf_16_be"]
+    if not is_wide:
+        words = re.findall(rb"[^\0- ,;]+", piece)
+        sample = b" ".join(islice((word for word in words if not word.isascii()), 5000))
+        # Given a free choice, the library takes a few Western accents for Cyrillic or Chinese.
+        runs = b"".join(re.findall(rb"[\x80-\xff]{3,}", sample))
+        is_western = 4 * len(runs) < len(sample) or len(set(runs)) < 6
+        choices = [code_page] if code_page else ["cp1252", *_OTHER_SCRIPTS * (not is_western)]
     matches = from_bytes(sample, cp_isolation=choices, threshold=100, preemptive_behaviour=False)
     if (best := matches.best()) is None:
         raise UnicodeError
-    return "utf_8" if any("utf_8" in m.could_be_from_charset for m in matches) else best.encoding
+    return best.encoding
 
 
-def as_utf8(
-    pieces: Iterable[bytes], code_page: str | None, note: Callable[[str], None]
-) -> Iterator[bytes]:
-    """Recode pieces of whole lines. The first that is not plain ASCII shows the encoding."""
-    encoding = decoder = None
-    for piece in pieces:
-        if encoding is None and (b"\0" in piece[:4] or not piece.isascii()):
-            encoding = _encoding_of(piece, code_page or "cp1252")
-            decoder = None if encoding == "utf_8" else codecs.getincrementaldecoder(encoding)()
-            if encoding == "cp1252" and code_page is None:
-                note("The text was read as Windows-1252; if letters look wrong, pass --encoding.")
-        yield decoder.decode(piece).encode() if decoder else piece
+@dataclass
+class Recoder:
+    """Turns pieces of whole lines into UTF-8. The first that is not ASCII shows the encoding."""
+
+    code_page: str | None  # of any text that is not Unicode: the user's word, or our guess
+    note: Callable[[str], None]
+
+    def as_utf8(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        encoding = decoder = None
+        for piece in pieces:
+            if encoding is None and (b"\0" in piece[:4] or not piece.isascii()):
+                encoding = _encoding_of(piece, self.code_page)
+                decoder = None if encoding == "utf_8" else codecs.getincrementaldecoder(encoding)()
+                if not (self.code_page or encoding.startswith("utf")):
+                    self.code_page = encoding
+                    self.note(
+                        f"The text was read as {encoding}; if it looks wrong, pass --encoding."
+                    )
+            yield decoder.decode(piece).encode() if decoder else piece
 
 
 def _count(text: Any, character: str) -> int:

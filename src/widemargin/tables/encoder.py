@@ -40,13 +40,14 @@ class Levels:
 
     labels: list[str]
     has_other: bool
+    has_merged: bool = False  # some labels had several spellings
 
     @classmethod
     def learn(cls, column: Coded, weights: Floats) -> "Levels":
         counts = np.bincount(column.codes[weights > 0], minlength=len(column.labels))
         kept = _commonest(counts, 2 if counts.sum() < 1000 else 3, MOST_LEVELS)
         has_other = int(np.count_nonzero(counts)) > len(kept)
-        return cls([column.labels[place] for place in kept], has_other)
+        return cls([column.labels[place] for place in kept], has_other, bool(column.merged))
 
     @property
     def terms(self) -> list[str]:
@@ -291,6 +292,7 @@ class Encoder:
             else:
                 text = f"category: {counted(sum(map(bool, vocabulary.labels)), 'level')}"
                 text += ", and one for missing" * ("" in vocabulary.labels)
+                text += "; spellings merged" * vocabulary.has_merged
                 text += "; rare ones pooled" * vocabulary.has_other
             said[column.name] = text + "; missing values filled and flagged" * (place in flagged)
         return list(said.items())

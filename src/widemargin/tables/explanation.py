@@ -13,7 +13,7 @@ from widemargin.kernels import Kernel, Linear
 from widemargin.models.kernel_model import KernelModel
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.matrix import Matrix, canonical, to_dense
-from widemargin.tables.encoder import Encoder
+from widemargin.tables.encoder import DAY, Encoder
 from widemargin.tables.inputs import Inputs
 from widemargin.tables.model import Profile, TableModel
 
@@ -21,7 +21,6 @@ _MOST_ROWS = 1000
 _MOST_SHUFFLED_COLUMNS = 1000
 # Multiplications for shuffling all the columns: some tenths of a second.
 _WORK = 4 * 10**9
-_SECONDS_A_DAY = 86400
 
 
 def hyperplanes(model: TableModel) -> tuple[Floats, Floats] | None:
@@ -45,12 +44,7 @@ def _membership(encoder: Encoder) -> Matrix:
 def _outputs(model: TableModel, X: Matrix) -> Floats:
     """Return what is explained: the probabilities if there are any, and otherwise the scores."""
     machine = model.fit.model
-    if model.classes is not None:
-        try:
-            return machine.probabilities(X)
-        except ValueError:
-            pass
-    return machine.scores(X)
+    return machine.probabilities(X) if model.has_probabilities else machine.scores(X)
 
 
 def _with_column(rows: Inputs, place: int, donors: Inputs) -> Inputs:
@@ -150,7 +144,7 @@ def coefficients(model: TableModel) -> dict[str, Floats] | None:
     monomials: dict[tuple[int, ...], Floats] = defaultdict(lambda: np.zeros(len(coef)))
     monomials[()] = intercept - slopes @ mean
     for place in range(n_numbers):
-        monomials[place,] = slopes[:, place] * (_SECONDS_A_DAY if place in encoder.calendars else 1)
+        monomials[place,] = slopes[:, place] * (DAY if place in encoder.calendars else 1)
     others, n_products = {}, 0
     for weights, (factors, term) in zip(coef.T[n_numbers:], encoder.derived_terms, strict=False):
         if term:

@@ -1,6 +1,6 @@
 """The rows that a model is given, parsed once, in the form that features are made from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -59,18 +59,18 @@ class Counted(NamedTuple):
     words: list[str]
 
 
-def coded(column: pl.Series, missing: Any) -> Coded:
-    """Number a column's labels; those that differ only in case or spaces are one."""
+def coded(column: pl.Series, missing: Any, key: Callable[[str], str] = fold) -> Coded:
+    """Number a column's labels; those with one key, as when only case or spaces differ, are one."""
     spellings, numbers = distinct(as_text(column))
     counts = np.bincount(numbers, minlength=len(spellings))
     tidy = [" ".join(spelling.split()) for spelling in spellings]
-    keys = ["" if label.lower() in missing else fold(label) for label in tidy]
+    keys = ["" if label.lower() in missing else key(label) for label in tidy]
     labels = {"": ""} if "" in keys else {}
     for place in sorted(range(len(tidy)), key=lambda at: (-counts[at], tidy[at])):
         labels.setdefault(keys[place], tidy[place])
     places = {key: place for place, key in enumerate(sorted(labels))}
     merged = sorted(
-        {label for label, key in zip(tidy, keys, strict=True) if key} - {*labels.values()}
+        {label for label, own in zip(tidy, keys, strict=True) if own} - {*labels.values()}
     )
     codes = np.array([places[key] for key in keys], np.int64)[numbers]
     return Coded(codes, [labels[key] for key in places], merged)
@@ -213,7 +213,8 @@ class Inputs:
         parts = [values[column.name] for column in schema.of_kind("number", "date")]
         numbers = np.ascontiguousarray(np.array(parts).reshape(len(parts), len(rows)).T)
         categories = [
-            coded(columns[x.name], x.missing_markers(habits)) for x in schema.of_kind("category")
+            coded(columns[x.name], x.missing_markers(habits), x.fold)
+            for x in schema.of_kind("category")
         ]
         texts = [
             _counted(columns[x.name], x.missing_markers(habits)) for x in schema.of_kind("text")

@@ -1,6 +1,6 @@
 """From a user's file to rows for a model: to train it, to test it, or to be predicted."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from widemargin.tables.conventions import Habits, counted
 from widemargin.tables.inputs import Inputs
 from widemargin.tables.kinds import Frame, chosen
 from widemargin.tables.model import TableModel
-from widemargin.tables.parts import Parts, open_table
+from widemargin.tables.parts import Note, Parts, open_table
 from widemargin.tables.schema import (
     Kind,
     Overrides,
@@ -30,8 +30,6 @@ from widemargin.tables.source import (
     TableSource,
 )
 from widemargin.tables.targets import Task, Truth
-
-Note = Callable[[str], None]
 
 _NO_ROWS = "It has column names but no rows. Save or export it again."
 
@@ -85,7 +83,10 @@ def _with_target(frame: Frame, truth: Truth, name: str, note: Note) -> Frame:
             text += f" If {cell!r} is a class, fit with --categorical {name!r}."
         note(text)
     if truth.merged:
-        note(f"These were taken for other spellings of a label: {truth.merged[:10]}.")
+        note(
+            f"These were taken for other spellings of a label: {truth.merged[:10]}. "
+            f"If case matters, fit with --categorical {name!r}."
+        )
     return frame.where(truth.is_known)
 
 
@@ -177,9 +178,8 @@ def table_rows(
         raise ValueError(f"{target!r} is the target, so it cannot be dropped.")
     if task is None and target in forced:
         task = "regression" if forced[target] == "number" else "classification"
-    markers = ("",) if forced.get(target) == "category" else habits.missing
-    cells, own_habits = frame.cells[target], replace(habits, missing=markers)
-    truth = targets.training_truth(cells, own_habits, task, frame.rows)
+    is_literal = forced.get(target) == "category"
+    truth = targets.training_truth(frame.cells[target], habits, task, frame.rows, is_literal)
     frame = _with_target(frame, truth, target, note)
     inputs = Inputs.of_table(frame, habits, forced | {name: role for role, name in roles.items()})
     columns = tuple(
@@ -195,7 +195,7 @@ def _opened(
 ) -> AbstractContextManager[TableSource | LibsvmSource]:
     schema = model.encoder.schema
     expected = Expected([x.name for x in schema.columns if schema.has_names], schema.has_names)
-    encoding = options.encoding or (model.origin.encoding if model.origin else None)
+    encoding = options.encoding or schema.habits.encoding
     options = replace(options, encoding=encoding, missing=schema.habits.missing + options.missing)
     return open_table(path, options, expected, note)
 

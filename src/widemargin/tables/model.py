@@ -20,7 +20,6 @@ class Origin:
     command: str
     data: str  # the file's name
     skipped_rows: Indices  # the numbers, from 1, of its rows that were not used
-    encoding: str | None
     notes: list[str]
 
     def row_numbers(self, places: Indices) -> Indices:
@@ -55,6 +54,11 @@ class TableModel:
             return "classification"
         purpose = getattr(self.fit.model, "purpose", None) or self.fit.model.task
         return "novelty" if purpose == "novelty" else "regression"
+
+    @property
+    def has_probabilities(self) -> bool:
+        signs = "calibration", "is_logistic", "has_probabilities"  # each kind of model has one
+        return self.classes is not None and any(getattr(self.fit.model, x, None) for x in signs)
 
     @cached_property
     def machine(self) -> Any:

@@ -1,6 +1,6 @@
 """The commands' reader, for use from Python."""
 
-import warnings
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,22 +33,17 @@ def read_table(
 
     Columns that hold only numbers or dates get those types. The rest stay text, as do codes with
     leading zeros. Without a header, the columns are "column 1" and so on. The keywords are the
-    commands' options of the same names, and are needed only where the file is ambiguous.
+    commands' options of the same names, and are needed only where the file is ambiguous. What
+    is skipped or guessed is logged, as a warning of the logger "widemargin".
     """
     if decimal not in (None, *DECIMAL_MARKS) or dates not in (None, *DATE_ORDERS):
         raise ValueError(f"decimal must be one of {[*DECIMAL_MARKS]}, and dates of {DATE_ORDERS}.")
     markers = (missing,) if isinstance(missing, str) else tuple(missing)
-    notes: list[str] = []
     options = ReadOptions(sheet, header, delimiter, encoding, decimal, dates, markers)
-    with open_table(path, options, Expected(), notes.append) as source:
+    with open_table(path, options, Expected(), logging.getLogger("widemargin").warning) as source:
         if isinstance(source, LibsvmSource):
             return _dense(source)
-        table = _typed(source.whole().cells, source.habits, source.is_sheet)
-    # Empty rows and titles hold no data; but a row of totals might have been meant as a row.
-    for note in notes:
-        if "totals" in note:
-            warnings.warn(note, stacklevel=2)
-    return table
+        return _typed(source.whole().cells, source.habits, source.is_sheet)
 
 
 def _dense(source: LibsvmSource) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """What each column of a table is. This is decided once, without the target, and stored."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -11,7 +12,15 @@ import numpy as np
 import polars as pl
 
 from widemargin.native.arrays import Floats, Indices
-from widemargin.tables.conventions import SECONDS, Habits, Parsed, fold, match_names, numbered
+from widemargin.tables.conventions import (
+    SECONDS,
+    Habits,
+    Parsed,
+    fold,
+    fold_form,
+    match_names,
+    numbered,
+)
 from widemargin.tables.kinds import (
     Frame,
     Quantity,
@@ -48,6 +57,10 @@ class Column:
     keeps_na: bool = False  # "NA" is a category beside the empty cell
     reason: str = ""  # for leaving it out
     unit: str = ""  # that is written beside its numbers
+    keeps_case: bool = False  # "Aa" and "AA" are two categories
+
+    def fold(self, label: str) -> str:
+        return fold_form(label) if self.keeps_case else fold(label)
 
     def missing_markers(self, habits: Habits) -> list[str]:
         return [text for text in habits.missing if not (self.keeps_na and text == "na")]
@@ -182,6 +195,14 @@ def _quantity(name: str, kind: Quantity, parsed: Parsed, is_forced: bool) -> Col
     return Column(name, kind, parsed.notation, has_gaps, unit=parsed.unit)
 
 
+def _differ_in_case(tally: pl.DataFrame) -> bool:
+    """Say whether one label's spellings are too frequent to be slips, as with AA, Aa and aa."""
+    counts = Counter[str]()
+    for text, count in tally.rows():
+        counts[fold_form(text)] += count
+    return max(counts.values()) < 0.9 * counts.total()
+
+
 def _labels(column: pl.Series, habits: Habits, forced: Kind | None) -> Column:
     tally = as_text(column).fill_null("").alias("text").value_counts()
     text, counts = tally["text"].str.strip_chars().str.to_lowercase(), tally["count"]
@@ -190,6 +211,11 @@ def _labels(column: pl.Series, habits: Habits, forced: Kind | None) -> Column:
     n_present, n_distinct = int(counts.filter(~is_missing).sum()), len(present)
     if n_distinct < 10:
         n_distinct = len(set(map(fold, present)))
+    keeps_case = forced == "category" or (
+        n_distinct == 1 and _differ_in_case(tally.filter(~is_missing))
+    )
+    if keeps_case and n_distinct == 1:
+        n_distinct = len(set(map(fold_form, tally["text"].filter(~is_missing))))
     keeps_na = set(text.filter(is_missing)) == {"", "na"} and counts.filter(text == "na").sum() > 1
     kind = forced or "category"
     if n_distinct == 0 or n_distinct + has_gaps < 2:
@@ -201,7 +227,7 @@ def _labels(column: pl.Series, habits: Habits, forced: Kind | None) -> Column:
             kind = "text"
         elif n_distinct > 0.9 * n_present and 2 * n_present > len(column):
             return Column(column.name, "unused", reason=_ID)
-    return Column(column.name, kind, None, has_gaps, keeps_na)
+    return Column(column.name, kind, None, has_gaps, keeps_na, keeps_case=keeps_case)
 
 
 def _check_cells(

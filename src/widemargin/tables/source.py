@@ -18,7 +18,7 @@ import polars as pl
 
 from widemargin.tables import conventions
 from widemargin.tables.conventions import Habits, counted
-from widemargin.tables.delimited import Body, Delimited, Rows, as_utf8, record_blocks, text_frame
+from widemargin.tables.delimited import Body, Delimited, Recoder, Rows, record_blocks, text_frame
 from widemargin.tables.kinds import Frame
 from widemargin.tables.libsvm_text import looks_like_libsvm, name_of, text_pieces
 from widemargin.tables.plain_types import PlainTypes, joined
@@ -49,6 +49,7 @@ class ReadOptions:
             DECIMAL_MARKS.get(self.decimal or ""),
             self.dates,
             tuple(dict.fromkeys(markers)),
+            encoding=self.encoding,
         )
 
 
@@ -206,10 +207,12 @@ def _recognised(
     if options.delimiter is None and looks_like_libsvm(first[: 2**16]):
         stream.seek(0)
         return LibsvmSource(stream)
-    blocks = record_blocks(as_utf8(chain([first], pieces), options.encoding, note))
+    recoder = Recoder(options.encoding, note)
+    blocks = record_blocks(recoder.as_utf8(chain([first], pieces)))
     if re.match(rb'\s*(\[\s*)?\{\s*["}]', first):
         return replace(_typed(json_frames(blocks), options, note), omits_gaps=True)
     file = Delimited(blocks, options.delimiter, Path(stream.name) if is_on_disk else None)
+    options = replace(options, encoding=recoder.code_page)
     return _laid_out(file.head, file.frames, options, file.delimiter, expected, note)
 
 

@@ -1,12 +1,13 @@
 """The columns that are not features: the target, the weights and the groups."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.tables.conventions import Habits, common_unit, match_labels
+from widemargin.tables.conventions import Habits, common_unit, fold_form, match_labels
 from widemargin.tables.inputs import coded, quantities
 from widemargin.tables.kinds import as_floats, as_text, find_quantities, own_kind
 from widemargin.tables.schema import Column, without_markers
@@ -56,8 +57,10 @@ def _numbered(values: Floats) -> Truth:
     return Truth(numbers, classes.astype(np.int64) if are_whole else classes, is_known)
 
 
-def _labelled(cells: pl.Series, habits: Habits) -> Truth:
+def _labelled(cells: pl.Series, habits: Habits, keeps_case: bool) -> Truth:
     codes, labels, merged = coded(cells, habits.missing)
+    if merged and (keeps_case or len(set(labels) - {""}) < 2):
+        codes, labels, merged = coded(cells, habits.missing, fold_form)
     classes = np.array(sorted(filter(None, labels)), object)
     is_known = codes != (labels.index("") if "" in labels else -1)
     numbers = classes.searchsorted(np.array(labels, object))[codes[is_known]]
@@ -65,8 +68,14 @@ def _labelled(cells: pl.Series, habits: Habits) -> Truth:
     return Truth(numbers, classes, is_known, None, merged)
 
 
-def training_truth(cells: pl.Series, habits: Habits, task: Task | None, rows: Indices) -> Truth:
-    """Read the target, and take it for classes or a quantity if `task` does not say."""
+def training_truth(
+    cells: pl.Series, habits: Habits, task: Task | None, rows: Indices, is_literal: bool = False
+) -> Truth:
+    """Read the target, and take it for classes or a quantity if `task` does not say.
+
+    If it `is_literal`, then "NA" is a label, and "a" is not "A".
+    """
+    habits = replace(habits, missing=("",)) if is_literal else habits
     values, notation, is_clean = None, None, True
     if own_kind(cells.dtype) == "number":
         values = without_markers(as_floats(cells), habits)
@@ -79,8 +88,10 @@ def training_truth(cells: pl.Series, habits: Habits, task: Task | None, rows: In
     if task == "regression" or (task is None and values is not None and not _are_classes(values)):
         values = amounts(cells, habits, rows, notation)
         truth = Truth(values[~np.isnan(values)], None, ~np.isnan(values), notation)
+    elif values is not None and is_clean:
+        truth = _numbered(values)
     else:
-        truth = _numbered(values) if values is not None and is_clean else _labelled(cells, habits)
+        truth = _labelled(cells, habits, is_literal)
     _check(truth, cells.name)
     return truth
 
@@ -117,7 +128,7 @@ def held_out_truth(
     text = as_text(cells)
     if classes.dtype.kind in "if":
         text = text.str.replace(r"^(\s*[-+]?\d+),(\d+\s*)$", "$1.$2")
-    codes, labels, _ = coded(text, missing)
+    codes, labels, _ = coded(text, missing, str)
     places = match_labels(labels, known)
     new = [at for at, label in enumerate(labels) if label and places[at] < 0]
     if new and (places < 0).all():

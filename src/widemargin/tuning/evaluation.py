@@ -59,10 +59,7 @@ def _class_scores(machine: Any, X: Any) -> Floats | None:
 def evaluation_of(model: TableModel, rows: Labelled) -> Evaluation:
     machine, X, ranking = model.machine, model.encoder.features(rows.inputs), None
     if model.classes is not None:
-        try:
-            ranking = machine.probabilities(X)
-        except ValueError:
-            ranking = _class_scores(machine, X)
+        ranking = machine.probabilities(X) if model.has_probabilities else _class_scores(machine, X)
     # An automatic model predicts its most probable class.
     predictions = machine.predict(X) if ranking is None or not model.record else ranking.argmax(1)
     if predictions.ndim == 2:

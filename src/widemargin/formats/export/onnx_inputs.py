@@ -83,7 +83,7 @@ def _spellings(labels: list[str]) -> list[str]:
 def _one_hot(cells: Tensor, column: Column, levels: Levels, habits: Habits) -> Tensor:
     markers, width = column.missing_markers(habits), len(levels.terms)
     spellings = np.array(_spellings([*levels.labels, *markers]), object)
-    places = levels.places(coded(pl.Series(spellings.tolist()), markers))
+    places = levels.places(coded(pl.Series(spellings.tolist()), markers, column.fold))
     found = cells.apply(
         "LabelEncoder",
         dtype=np.int64,
