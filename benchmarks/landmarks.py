@@ -4,8 +4,6 @@ python -m benchmarks.landmarks [--data FOLDER] [--no-peer] [CASE ...]
 """
 
 import argparse
-import resource
-import sys
 import time
 from typing import NamedTuple
 
@@ -17,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from benchmarks import data
-from benchmarks.timing import alone
+from benchmarks.timing import alone, peak_bytes
 
 
 class Case(NamedTuple):
@@ -83,9 +81,8 @@ def measure(make, case, folder):
     start = time.perf_counter()
     model = make(case, gamma, X).fit(X, y)
     fitted = time.perf_counter()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    gigabytes = peak_bytes() / 1e9
     score = model.score(new_X, new_y)
-    gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
     return fitted - start, time.perf_counter() - fitted, score, gigabytes
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.timing import alone
+from benchmarks.timing import alone, peak_bytes
 
 N_FEATURES, PART_ROWS = 50, 250_000  # 0.1 GB
 
@@ -38,7 +38,7 @@ def measured(*arguments):
     started = time.perf_counter()
     process = subprocess.Popen([sys.executable, "-m", "widemargin", *map(str, arguments)])
     _, status, usage = os.wait4(process.pid, 0)
-    peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    peak = peak_bytes(usage) / 1e9
     print(
         f"{arguments[0]}: {time.perf_counter() - started:.1f} s ({usage.ru_utime:.1f} s of user "
         f"and {usage.ru_stime:.1f} s of system time), peak {peak:.2f} GB, status {status}"

@@ -1,6 +1,7 @@
 """Clocks shared by the benchmarks."""
 
 import multiprocessing
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
@@ -19,3 +20,11 @@ def alone(function, *arguments):
     """Call `function` in a new process, so that no contender warms or crowds another."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(function, *arguments).result()
+
+
+def peak_bytes(usage=None):
+    """Return the most memory that this process has held, or the one whose usage is given."""
+    import resource  # not on Windows
+
+    usage = usage or resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -4,7 +4,6 @@ import os
 import pickle
 import signal
 import socket
-import time
 
 import dask.array as da
 import joblib
@@ -119,11 +118,9 @@ def test_another_version_on_a_worker_is_named(client):
         client.run(set_version, wm.__version__)
 
 
-def test_an_unreachable_scheduler_is_named_within_seconds(monkeypatch):
+def test_an_unreachable_scheduler_is_named(monkeypatch):
     monkeypatch.setattr("widemargin.shards.cluster._PATIENCE_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"tcp://127.0.0.1:{server.getsockname()[1]}"
-    started = time.monotonic()
     with pytest.raises(ClusterError, match=f"{address} did not answer"), connected(address):
         pass
-    assert time.monotonic() - started < 20

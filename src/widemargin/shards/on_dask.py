@@ -10,13 +10,14 @@ import dask
 from dask.delayed import Delayed, delayed
 from dask.sizeof import sizeof
 
+from widemargin.native.threads import thread_count
 from widemargin.shards.base import Function, HeldShard, Question, Shard, Shards, Step
 from widemargin.shards.cluster import current_client
 
 _ANSWERS_TO_A_SUM, _FEW_ANSWERS = 32, 8
 _ROUND_NANOSECONDS, _TASK_NANOSECONDS = 15e6, 1e6
 # Landmarks and wide coefficients have to be in the graph, or a restarted worker could not get them.
-_LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
+_LARGE_GRAPHS: dict[str, Any] = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
 
 
 class _Held(HeldShard):
@@ -100,7 +101,10 @@ class DaskShards(Shards):
             tasks = [combined(asked, *tasks[at : at + _ANSWERS_TO_A_SUM]) for at in starts]
         if finish is not None:
             tasks = [delayed(_finished, pure=False)(node(Step(finish)), tasks[0])]
-        with dask.config.set(_LARGE_GRAPHS):
+        # The number of threads counts only where there is no cluster.
+        with dask.config.set(
+            _LARGE_GRAPHS | ({"num_workers": thread_count(self.n_jobs)} if self.n_jobs else {})
+        ):
             answers = dask.compute(*tasks, optimize_graph=False)
         return question.combined(answers) if finish is None else answers[0]
 

@@ -113,7 +113,7 @@ def _landmark_fitter(settings: LandmarkSettings, X: Matrix, target: Target, run:
         trainer = classifier_trainer(
             X, target.values, target.classes, target.weights, settings, run
         )
-    return lambda C, start: next(trainer.fits([C], start))
+    return lambda C, start: trainer.fit(start, C)
 
 
 @dataclass(frozen=True)

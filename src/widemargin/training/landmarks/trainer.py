@@ -1,6 +1,5 @@
 """Training of the landmark models: the linear trainer, on the landmarks' features."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +13,6 @@ from widemargin.models.landmark_model import LandmarkModel
 from widemargin.models.linear_model import HOPELESS, LinearModel
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.blas import single_threaded_blas
-from widemargin.rows.matrix import to_dense
 from widemargin.solvers.driver import Certificate, Run
 from widemargin.solvers.linear.problem import Problem
 from widemargin.training.cautions import Caution
@@ -134,7 +132,7 @@ class LandmarkTrainer:
         ours, theirs = self.basis.expansion, earlier.model.expansion
         if ours.kernel != theirs.kernel or ours.vectors.shape != theirs.vectors.shape:
             return None
-        if not np.array_equal(to_dense((ours.vectors != theirs.vectors).sum()), 0):
+        if (ours.vectors != theirs.vectors).sum():
             return None
         coef, whitener = theirs.dual_coef, self.basis.whitener
         if whitener is not None and whitener[0, 0] != 0:
@@ -155,18 +153,10 @@ class LandmarkTrainer:
         found = fit.certificate, fit.iterations, fit.history, fit.class_weight
         return LandmarkFit(model, self.features.landmarks, *found, cautions)
 
-    def fits(self, Cs: Iterable[float], start: LandmarkFit | None = None) -> Iterator[LandmarkFit]:
-        """Fit each C from the one before. That is fastest from the least to the greatest."""
-        model = self._start_from(start)
-        for C in Cs:
-            with np.errstate(all="ignore"), single_threaded_blas():
-                fit = self._fit_features(C, model)
-                result, model = self._fit_of(fit), fit.model
-            yield result
-
-    def fit(self, start: LandmarkFit | None = None) -> LandmarkFit:
-        (fit,) = self.fits([self.settings.C], start)
-        return fit
+    def fit(self, start: LandmarkFit | None = None, C: float | None = None) -> LandmarkFit:
+        """Fit at `C`, or at that of the settings, from `start` if that had the same landmarks."""
+        with np.errstate(all="ignore"), single_threaded_blas():
+            return self._fit_of(self._fit_features(C or self.settings.C, self._start_from(start)))
 
 
 def classifier_trainer(
