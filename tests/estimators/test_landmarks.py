@@ -107,6 +107,16 @@ def test_blocks_reach_the_optimum_of_held_features(loss, n_classes, penalty):
     assert reached - model.certificate_.duality_gap <= best * (1 + 1e-5)
 
 
+@pytest.mark.parametrize("n_features", [2, 20])
+def test_many_landmarks_are_whitened_by_panels(n_features):
+    X = np.random.default_rng(0).normal(size=(1700, n_features))
+    one, two = (
+        LandmarkFeatures(n_landmarks="all", gamma=0.1, n_jobs=n).fit_transform(X) for n in (1, 2)
+    )
+    assert_array_equal(one, two)
+    assert_allclose(one @ one.T, GAUSSIAN(X), atol=1e-9)
+
+
 @pytest.mark.parametrize("C", [1, 1e4])
 def test_landmarks_that_are_all_but_dependent_do_no_harm(C):
     X, y = make_moons(8000, noise=0.3, random_state=0)

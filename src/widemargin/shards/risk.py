@@ -55,6 +55,7 @@ class _Point:
     def __init__(self, coef: Floats) -> None:
         self.coef = coef
         self.evaluation: Evaluation | None = None
+        self.needed_hessian = False
         self.blocks: dict[tuple[Pair, int], Floats] = {}
 
 
@@ -70,6 +71,7 @@ class SummedRisk:
         # Solvers count two products for a step of conjugate gradients, which is one pass.
         self.product_nanoseconds = outline.product_nanoseconds + self.pass_nanoseconds / 2
         self._points: list[_Point] = []
+        self._expects_hessian = True  # until a solver takes a step without a new one
         self._is_rough = 0  # as the last Hessian was
 
     def _at(self, coef: Floats) -> _Point:
@@ -90,7 +92,7 @@ class SummedRisk:
         """Return the Hessian's blocks that are worth bringing along with a gradient."""
         extra = self.hessian_nanoseconds(self.outline.n_features) - self.pass_nanoseconds
         is_cheap = extra <= _CHEAP_PASSES * self.pass_nanoseconds
-        return [(0, 0)] if is_cheap and self.shape[0] == 1 else []
+        return [(0, 0)] if is_cheap and self._expects_hessian and self.shape[0] == 1 else []
 
     def evaluate(self, coef: Floats) -> Evaluation:
         point = self._at(coef)
@@ -113,6 +115,7 @@ class SummedRisk:
             )
             self._at(coef + step * direction).evaluation = Evaluation(value, loss, slack, gradient)
             return line[0], line[1], line[2]
+        self._expects_hessian = self._at(coef).needed_hessian
         # If the step is taken, this was the next iteration's pass. The curvature is a secant's.
         here, there = self.evaluate(coef), self.evaluate(coef + step * direction)
         first_slope, slope = (float(np.vdot(end.gradient, direction)) for end in (here, there))
@@ -120,6 +123,7 @@ class SummedRisk:
 
     def hessian(self, coef: Floats, outputs: Pair, columns: Indices | None, rough: int) -> Floats:
         blocks, self._is_rough = self._at(coef).blocks, rough
+        self._at(coef).needed_hessian = True
         block = blocks.get((outputs, False), blocks.get((outputs, rough)))
         if block is None:
             pairs, size = self._pairs(outputs[0] == outputs[1]), self.shape[1]

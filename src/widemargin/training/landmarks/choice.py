@@ -142,7 +142,7 @@ def basis_of(
             if not doubts:
                 is_rough = basis.is_given and (matrix == matrix.astype(np.float32)).all()
                 kept, whitener = whitener_of(
-                    matrix, _LEAST_ROUGH_PIVOT if is_rough else _LEAST_PIVOT
+                    matrix, _LEAST_ROUGH_PIVOT if is_rough else _LEAST_PIVOT, n_jobs
                 )
                 landmarks = replace(landmarks, kept=kept)
                 basis = Basis(_expansion(kernel, scaling, landmarks), whitener)
