@@ -46,11 +46,11 @@ def test_labels_may_differ_in_case_and_a_full_stop(run, churn):
     assert run.json("evaluate churn.wm t.csv") == run.json("evaluate churn.wm new.csv")
 
 
-def test_classes_that_differ_only_in_case(run):
-    Path("t.csv").write_text("x,y\n" + "0.5,A\n3,a\n6,B\n" * 9)
-    assert "--categorical 'y'" in run("fit t.csv --target y -C 9 --gamma 1 -o m.wm").stderr
+@pytest.mark.parametrize("labels", [("A", "a", "B"), ("1.1", "1.10", "2")])
+def test_classes_that_differ_only_in_their_spelling(run, labels):
+    Path("t.csv").write_text("x,y\n" + "0.5,{}\n3,{}\n6,{}\n".format(*labels) * 9)
     run("fit t.csv --target y --categorical y -C 9 --gamma 1 -o m.wm")
-    assert run.json("evaluate m.wm t.csv")["recall"] == {"A": 1, "B": 1, "a": 1}
+    assert run.json("evaluate m.wm t.csv")["recall"] == dict.fromkeys(labels, 1)
 
 
 def test_a_new_label_counts_as_wrong(run, churn):

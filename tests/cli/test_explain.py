@@ -66,6 +66,16 @@ def test_a_pipelines_coefficients_are_in_the_columns_own_units(run):
     assert result["intercept"] == pytest.approx(7)
 
 
+def test_models_that_the_commands_cannot_use(run):
+    table = pl.DataFrame({"s": ["aab", "abb"] * 3, "x": np.arange(6.0)})
+    table.write_csv("t.csv")
+    widemargin.save(widemargin.Ridge().fit(table.select("x"), np.eye(6, 2)), "m.wm")
+    assert "several targets" in run.refusal("explain m.wm t.csv --row 1")
+    strings = widemargin.SVC(kernel=widemargin.kernels.Spectrum(2))
+    widemargin.save(strings.fit(table.select("s"), [0, 1] * 3), "m.wm")
+    assert "takes strings" in run.refusal("predict m.wm t.csv")
+
+
 def test_mistakes(run, churn):
     assert "--row needs a table" in run.refusal("explain churn.wm --row 1")
     assert "new.csv has 60" in run.refusal("explain churn.wm new.csv --row 61")

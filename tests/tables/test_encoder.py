@@ -55,7 +55,7 @@ def test_overrides_by_name_or_position():
 @pytest.mark.parametrize(
     ("name", "cells", "kind"),
     [
-        ("n", range(1, 61), "an identifier, which counts the rows"),
+        ("Order", range(1, 61), "an identifier"),
         ("CUSTOMERID", np.arange(60) ** 3, "an identifier"),
         ("phone", [f"+1 555 01{at:02}" for at in range(60)], "an identifier"),
         ("size", [f"{at % 9} {'kg' if at % 3 else 'lb'}" for at in range(60)], "category"),
@@ -106,8 +106,20 @@ def test_another_unit_is_refused():
         Inputs.like(schema, pl.DataFrame({"x": ["500 g"]}))
 
 
-def test_a_count_is_used_if_there_is_nothing_else():
-    assert _kinds(pl.DataFrame({"x": range(50)})) == {"x": "number"}
+def test_a_count_is_an_identifier_only_at_the_head_of_several_columns():
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(50, 3)), ["a", "b", "c"])
+    table = table.with_row_index("n")
+    assert _kinds(table)["n"] == "an identifier, which counts the rows"
+    assert _kinds(table.select("n", "a"))["n"] == "number"
+    assert _kinds(table.select("a", "n", "b", "c"))["n"] == "number"
+
+
+def test_numbers_as_categories():
+    versions = pl.DataFrame({"c": ["1.1", "1.10", "2", "2.0"] * 3})
+    assert _learn(versions, categorical="c").vocabularies[0].labels == ["1.1", "1.10", "2"]
+    doses = pd.DataFrame({"c": [0.1, 0.2] * 3})
+    narrow = _features(doses, doses.astype(np.float32), categorical="c")
+    assert narrow[:2].tolist() == [[1, 0], [0, 1]]
 
 
 @pytest.mark.parametrize(("other", "option"), [("tbd", "--missing 'tbd'"), ("2,5", "--decimal")])

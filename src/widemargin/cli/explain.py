@@ -100,8 +100,8 @@ def _of_row(
     from widemargin.models.record import shown
     from widemargin.tables.explanation import neighbours, pushes
 
-    prediction = model.predict(inputs).tolist()[0]
     by_column = _largest(model, pushes(model, inputs))
+    prediction = model.predict(inputs).tolist()[0]
     result: dict[str, Any] = {"row": row, "prediction": prediction, "contributions": by_column}
     way = "higher" if model.classes is None else f"towards {prediction}"
     sections = [

@@ -45,14 +45,15 @@ class Habits:
 
 
 def fold_form(text: str) -> str:
-    """Return what is left of a label without its spaces, full stop or number format."""
+    """Return what is left of a label without its spaces, and its last full stop or ".0"."""
     key = "".join(unicodedata.normalize("NFKC", text).split())
-    key = key.removesuffix(".") or key
-    return repr(float(key)).removesuffix(".0") if _DECIMAL.fullmatch(key) else key
+    return (key.removesuffix(".0") if _DECIMAL.fullmatch(key) else key.removesuffix(".")) or key
 
 
 def fold(text: str) -> str:
-    return fold_form(text).casefold()
+    """Also take away its case, and its format if it is a number."""
+    key = fold_form(text).casefold()
+    return repr(float(key)).removesuffix(".0") if _DECIMAL.fullmatch(key) else key
 
 
 def fold_name(name: str) -> str:

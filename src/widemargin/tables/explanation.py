@@ -191,7 +191,9 @@ def pushes(model: TableModel, row: Inputs) -> Floats:
     machine, encoder, average = model.machine, model.encoder, model.profile.average
     features = encoder.features(row)
     x, membership = to_dense(features)[0], _membership(encoder).tocsc()
-    winner = None if model.classes is None else int(machine.predict(features)[0])
+    if (result := machine.predict(features)).ndim == 2:
+        raise ValueError("This model predicts several targets, and --row can explain only one.")
+    winner = None if model.classes is None else int(result[0])
     if (planes := hyperplanes(model)) is not None:
         weights = _favour(model, len(planes[0]), winner) @ planes[0]
         by_column = membership.T @ (weights * (x - average))

@@ -84,7 +84,8 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     if kind in "iub" and not column.hasnans:
         return pl.Series(name, column.to_numpy())
     if kind in "iuf":
-        return pl.Series(name, column.to_numpy(np.float64, na_value=np.nan), nan_to_null=True)
+        precision = np.float32 if kind == "f" and column.dtype.itemsize == 4 else np.float64
+        return pl.Series(name, column.to_numpy(precision, na_value=np.nan), nan_to_null=True)
     if kind in "Mm":
         return pl.Series(name, column.to_numpy(f"{kind}8[us]"))
     text = _objects(name, column.to_numpy(object, na_value=None))

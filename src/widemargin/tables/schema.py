@@ -44,6 +44,7 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](Id|ID)$")
 _COUNTER_NAME = re.compile(
     r"(?i)(^|[\W_])(no|nr|num|number|index|key|row|code|serial|account|phone|ssn|unnamed: 0)\.?$"
     r"|(customer|client|user|order|patient|student|employee|product|item|record)(id|no|number)$"
+    r"|^(#|order|obs|seq|sl|rownames|instant)$"
 )
 _TIME_NAME = re.compile(r"(?i)year|time|date|day|month|week|age$")
 
@@ -176,7 +177,8 @@ def _is_whole(values: Floats) -> bool:
     return bool((values[:20] == np.rint(values[:20])).all() and (values == np.rint(values)).all())
 
 
-def _quantity(name: str, kind: Quantity, parsed: Parsed, is_forced: bool) -> Column:
+def _quantity(name: str, kind: Quantity, parsed: Parsed, is_forced: bool, leads: bool) -> Column:
+    """A column that `leads` a table, and numbers its rows, is an identifier under any name."""
     values = parsed.values[~np.isnan(parsed.values)]
     has_gaps = len(values) < len(parsed.values)
     if len(values) == 0 or (values.min() == values.max() and not has_gaps):
@@ -190,7 +192,7 @@ def _quantity(name: str, kind: Quantity, parsed: Parsed, is_forced: bool) -> Col
         is_dense = len(values) >= 20 and np.ptp(values) < min(len(values) / 20, 4) * len(values)
         if n_distinct == len(values) and _COUNTER_NAME.search(name):
             return Column(name, "unused", reason=_ID)
-        if n_distinct == len(values) and is_dense and not _TIME_NAME.search(name):
+        if n_distinct == len(values) and leads and is_dense and not _TIME_NAME.search(name):
             return Column(name, "unused", reason=_COUNTER)
     return Column(name, kind, parsed.notation, has_gaps, unit=parsed.unit)
 
@@ -264,6 +266,9 @@ def decide(
         if quantity := own_kind(series.dtype):
             unit = SECONDS if series.dtype in (pl.Time, pl.Duration) else ""
             quantities[series.name] = quantity, Parsed(as_floats(series), no_rows, None, unit)
+    names = [name for name in cells.columns if forced.get(name) not in ROLES]
+    # In a narrow table, 1, 2, 3 and so on are as likely to be doses or distances.
+    leading = names[0] if len(names) > 3 or (frame.has_names and numbered(0) in names) else None
     columns, values = [], {}
     for name, series in zip(cells.columns, cells, strict=True):
         kind = forced.get(name)
@@ -275,7 +280,7 @@ def decide(
         elif name in quantities and _check_cells(series, *quantities[name], frame.rows, bool(kind)):
             values[name] = without_markers(quantities[name][1].values, habits)
             parsed = quantities[name][1]._replace(values=values[name])
-            column = _quantity(name, quantities[name][0], parsed, name in numeric)
+            column = _quantity(name, quantities[name][0], parsed, name in numeric, name == leading)
         elif kind is None and (series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary)):
             column = Column(name, "unused", reason="not plain values")
         else:
@@ -285,9 +290,6 @@ def decide(
     width = sum(column.kind not in ROLES for column in columns)
     schema = Schema(width, tuple(columns), frame.has_names, habits)
     if not schema.used:
-        # With nothing else to go by, 1, 2, 3 and so on are meant as amounts.
-        if counters := [column.name for column in columns if column.reason == _COUNTER]:
-            return decide(frame, habits, {**forced, **dict.fromkeys(counters, "number")})
         raise ValueError(_nothing_left(schema.of_kind("unused")))
     return schema, values
 

@@ -85,6 +85,8 @@ def training_truth(
             values, notation = without_markers(parsed.values, habits), parsed.notation
             gaps = cells.filter(np.isnan(values)).str.strip_chars().str.to_lowercase()
             is_clean = not parsed.unit and bool(gaps.fill_null("").is_in(habits.missing).all())
+            if is_literal:  # 1.1 and 1.10 may be two versions
+                is_clean &= not coded(cells, habits.missing).merged
     if task == "regression" or (task is None and values is not None and not _are_classes(values)):
         values = amounts(cells, habits, rows, notation)
         truth = Truth(values[~np.isnan(values)], None, ~np.isnan(values), notation)
