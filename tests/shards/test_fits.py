@@ -161,6 +161,24 @@ def test_paths(path):
         assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
 
 
+def test_named_solvers():
+    X, y = problem(wm.Ridge())
+    best = wm.Ridge().fit(X, y).certificate_.objective
+    for solver in ["gd", "proximal", "newton", "cholesky"]:
+        reached = wm.Ridge(solver=solver).fit(chunked(X), y).certificate_.objective
+        assert reached == pytest.approx(best, rel=1e-4)
+    with pytest.raises(ValueError, match="whole columns"):
+        wm.Ridge(solver="cd").fit(chunked(X), y)
+
+
+def test_a_shuffled_frame_keeps_each_row_with_its_target():
+    X, y = problem(wm.Ridge())
+    frame = pd.DataFrame(X).rename(columns=str).assign(y=y, key=np.arange(N_ROWS) % 7)
+    lazy = dd.from_pandas(frame, npartitions=3).shuffle("key", ignore_index=True)
+    fitted = wm.Ridge().fit(lazy.drop(columns=["y", "key"]), lazy["y"])
+    assert_allclose(fitted.coef_, wm.Ridge().fit(X, y).coef_, atol=1e-8)
+
+
 def test_wide_sparse_chunks():
     X = sp.random(3000, 20_000, 0.002, "csr", random_state=0)
     y = X @ np.random.default_rng(0).normal(size=20_000) > 0

@@ -23,6 +23,7 @@ from widemargin.training.linear import LinearTrainer
 from widemargin.training.linear_separation import misplaced
 from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.linear_targets import Target, Targets, class_targets, value_targets
+from widemargin.training.parameters import ParameterError
 
 
 def digest(rows: ShardedRows, settings: LinearSettings) -> tuple[ShardedRows, Targets]:
@@ -121,4 +122,8 @@ class ShardedTrainer(LinearTrainer):
 
 def sharded_trainer(rows: ShardedRows, settings: LinearSettings, run: Run) -> LinearTrainer:
     """Return the trainer of a classifier if the rows have labels, and else of a regression."""
+    if settings.solver == "cd":
+        raise ParameterError(
+            "solver='cd' needs whole columns, which chunks lack. Use solver='auto'."
+        )
     return ShardedTrainer(*digest(rows, settings), settings, run)
