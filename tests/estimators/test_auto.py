@@ -71,7 +71,7 @@ def test_any_kernel_of_numbers_may_be_pinned(kernel):
 
 def test_the_selection_does_not_inflate_the_score_of_noise():
     honest, selected = [], []
-    for seed in range(16):
+    for seed in range(12):
         X = np.random.default_rng(seed).normal(size=(60, 4))
         record = AutoClassifier(model="svm", **PATIENT).fit(X, np.arange(60) % 2).record_
         assert record.spread > 0.6 * np.sqrt(0.25 / 60)

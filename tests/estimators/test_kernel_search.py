@@ -289,6 +289,15 @@ def test_the_default_search_widens_to_a_far_optimum():
     assert len(search.cv_results_["params"]) < 60
 
 
+@pytest.mark.parametrize(
+    ("n_classes", "cv"), [(2, selection.KFold(2)), (3, [(np.arange(20), np.arange(20, 60))])]
+)
+def test_folds_that_all_train_on_one_class_are_refused(n_classes, cv):
+    X, y = classes(60)[0], np.arange(n_classes).repeat(60 // n_classes)
+    with pytest.raises(ValueError, match="No fold has two classes"):
+        SVCCV(cv=cv).fit(X, y)
+
+
 def test_constant_columns_get_an_ordinary_C():
     assert SVCCV().fit(np.ones((60, 3)), np.arange(60) % 2).C_ <= 1
 

@@ -118,6 +118,12 @@ class _KernelSearch(KernelMachine):
         target, settings = self._target(y, row_weights(sample_weight, count_rows(X)), settings)
         y = target.values if target.classes is None else target.classes[target.values]
         folds = self._folds(X, y, groups)
+        if target.classes is not None and not any(
+            len(np.unique(target.values[target.weights_of(fold.train) > 0])) > 1 for fold in folds
+        ):
+            raise ValueError(
+                "No fold has two classes among its training rows. Shuffle, or use stratified folds."
+            )
         judge, cautions = self._judge(given, target, folds, sample_weight is not None)
         searched = settings
         if target.classes is None and self.Cs is None:

@@ -219,7 +219,7 @@ def choose_model(
     if len(used) < inputs.n_rows:
         inputs, target = inputs.take(used), target.take(used)
     _check_classes(target)
-    wishes.models_for(target)
+    wishes.models_for(target)  # wishes that cannot be met are refused before any work
     chooser, seconds = _Chooser(inputs, target, wishes, run), run.max_time or _UNLIMITED_SECONDS
     metric = chooser.metric
     encoder, X = chooser.encode(inputs, target.weights)

@@ -114,7 +114,7 @@ class Arguments:
         return cls(matrix, rows.argsort(), (float(np.min(ends)), float(np.max(ends))))
 
 
-class HeldGram:
+class FormulaGram:
     """`formula(arguments)`. Only the blocks that it fills are rounded to `dtype`."""
 
     entry_nanoseconds = ENTRY_NANOSECONDS

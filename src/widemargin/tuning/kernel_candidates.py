@@ -131,7 +131,7 @@ class Landmarks:
     def instead_of(cls, exact: Svm, target: Target, seconds: float) -> "Landmarks":
         """Take as many landmarks as can be fitted in `seconds`."""
         n_rows, n_classes = len(target.values), target.n_classes
-        nanoseconds = 8 * (n_classes if n_classes > 2 else 1) + 4 * exact.entry_nanoseconds
+        nanoseconds = 11 * (n_classes if n_classes > 2 else 1) + 4 * exact.entry_nanoseconds
         count = np.clip(round(1e9 * seconds / (n_rows * nanoseconds), -2), *_LANDMARK_RANGE)
         loss = "squared_hinge" if n_classes else "squared"
         return cls(exact, min(int(count), n_rows), loss, nanoseconds)

@@ -143,7 +143,7 @@ def _walk(spaces: Sequence[Space], judge: Judge, task: tuple[int, _Leg], run: Ru
         has_moved = path.move_to(C)
         if run.is_out_of_time():
             break
-        merits = judge(C, gamma, path.held_out()) if has_moved else trials[-1].merits
+        merits = judge(C, gamma, path.held_out()) if has_moved or not trials else trials[-1].merits
         before, clock = clock, time.perf_counter()
         trials.append(Trial(C, gamma, merits, clock - before, path.is_converged, path.effort))
         is_settled = not has_moved and C > Cs[0]
