@@ -170,7 +170,7 @@ def follow_knots(
         )
         event = int(falls.argmin())
         fall = max(float(falls[event]), 0.0)
-        is_end = strength - fall <= max(last, noise)
+        is_end = strength - fall <= last + noise
         fall = strength - last if is_end else fall
         coef[active.columns] += fall * direction
         pulls -= fall * rates

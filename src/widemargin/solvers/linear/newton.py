@@ -26,7 +26,9 @@ CHOLESKY_COST = 0.005  # nanoseconds for each unit of the size cubed
 _CALL_NANOSECONDS = 30e3
 # Conjugate-gradient steps that a direction is expected to take, before any has been seen.
 _USUAL_STEPS = 12
-_MOST_STEPS, _STEPS_OF_A_FRESH_SAMPLE = 500, 3
+_MOST_STEPS = 500
+# Past these many steps, a sample of rows is drawn again; or given up, as missing rare features.
+_STALE_SAMPLE_STEPS, _POOR_SAMPLE_STEPS = 3, 8
 _LONGEST_STEP = 8.0
 # Pivots, as shares of their diagonal, below which float32 and float64 Hessians are not believed.
 _LEAST_ROUGH_PIVOT, _LEAST_PIVOT = 3e-5, 1e-13
@@ -92,6 +94,8 @@ class Newton:
 
     def _choose(self, n_outputs: int, size: int) -> None:
         """Move up to factoring the Hessian, or each output's block, once that would be faster."""
+        if self._uses_sample and self._last_steps >= _POOR_SAMPLE_STEPS:
+            self._uses_sample, self._sample_cost, self._kept = False, math.inf, None
         if self._problem.preconditioner is None:
             beats_sample = self._whole_cost < 1.5 * self._sample_cost or self._problem.is_small
             self._uses_whole |= beats_sample and self._is_affordable(
@@ -122,7 +126,9 @@ class Newton:
             inverse = self._preconditioner(risk, coef)
             forcing = min(0.2, max(math.sqrt(distance), 1e-3))
             direction = self._conjugate_gradients(risk, coef, -gradient, inverse, forcing)
-            doubt *= 10.0 if self._uses_blocks or self._uses_sample else 100.0
+            is_sampled = self._uses_sample and self._last_steps < _POOR_SAMPLE_STEPS
+            is_helped = is_sampled or (self._uses_blocks and not self._uses_sample)
+            doubt *= 10.0 if is_helped else 100.0
         self._last_gain = gain = -float(np.vdot(gradient, direction)) / 2
         coef = search_line(risk, self._penalty, coef, here, direction, _LONGEST_STEP)
         return Move(coef, gain, doubt)
@@ -193,7 +199,7 @@ class Newton:
             given = self._problem.preconditioner(risk, coef)
             parts = [lambda residual: given(residual) * self._penalty.is_movable]
         elif self._uses_sample:
-            if self._kept is None or self._last_steps > _STEPS_OF_A_FRESH_SAMPLE:
+            if self._kept is None or self._last_steps > _STALE_SAMPLE_STEPS:
                 self._kept = self._inverse_of(sampled(risk, coef), coef, range(len(coef)))
             parts = [self._kept]
         elif self._uses_blocks:
@@ -217,7 +223,7 @@ class Newton:
         """Stop when a step adds little to the model's gain (Nash and Sofer, 1990)."""
         direction, search = np.zeros_like(coef), inverse(residual)
         size, gain = float(np.vdot(residual, search)), 0.0
-        for steps in range(1, _MOST_STEPS + 1):
+        for steps in range(1, 1 + (_POOR_SAMPLE_STEPS if self._uses_sample else _MOST_STEPS)):
             curved = risk.hessian_times(coef, search) + self._penalty.times(search)
             curvature = float(np.vdot(search, curved))
             if not curvature > 0:
