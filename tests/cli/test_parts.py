@@ -132,7 +132,7 @@ def test_parts_as_other_programs_write_them(go, table):
     Path("mixed/a.csv").write_bytes(
         b"\xef\xbb\xbf" + frame[:2000].write_csv(line_terminator="\r\n").encode()
     )
-    Path("mixed/b.csv").write_text(frame[2000:3000].write_csv(include_header=False))
+    Path("mixed/b.csv").write_text(frame[2000:3000].write_csv(include_header=False) + ",,,\n")
     Path("mixed/c.csv.gz").write_bytes(gzip.compress(frame[3000:, ::-1].write_csv().encode()))
     for name in ["d.csv", ".a.csv.crc", "notes.md"]:
         Path("mixed", name).write_text("text" * (name != "d.csv"))

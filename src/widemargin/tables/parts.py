@@ -151,8 +151,10 @@ class Parts:
                     if len({first.habits.delimiter, source.habits.delimiter} - {""}) > 1:
                         raise ValueError(f"Its delimiter is not that of {head.path.name}.")
                     theirs = _matched(names, source, part)
-                    for cells in source.read([theirs[x] for x in as_text if x in theirs], at_once):
-                        cells = _aligned(cells, names, theirs, part)
+                    texts = [theirs[name] for name in as_text if name in theirs]
+                    # Each part may end in empty rows or totals of its own.
+                    for frame in [source.whole(texts)] if at_once else source.batches(texts):
+                        cells = _aligned(frame.cells, names, theirs, part)
                         yield from [cells] if at_once else cells.iter_slices(step)
 
         return replace(first, names=names, read=read, note=once, has_header=has_header)
