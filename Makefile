@@ -5,12 +5,17 @@ PEERS := .venv-peers
 # A folder of public data sets; without it, the benchmarks run their generated cases.
 DATA ?= $(wildcard ../shared/data)
 
-.PHONY: demo test test-browser figures lint bench
+.PHONY: demo test test-browser figures reference lint bench
 
 demo: $(VENV)/.installed
 	mkdir -p build
-	$(BIN)/widemargin fit examples/breast_cancer_train.csv --target diagnosis -o build/demo.wm
+	$(BIN)/widemargin fit examples/breast_cancer_train.csv --target diagnosis \
+		-o build/demo.wm --report build/demo.html
 	$(BIN)/widemargin evaluate build/demo.wm examples/breast_cancer_test.csv
+	$(BIN)/widemargin explain build/demo.wm --top 5
+	$(BIN)/widemargin predict build/demo.wm examples/breast_cancer_test.csv --proba \
+		-o build/predictions.csv
+	head -4 build/predictions.csv
 
 test: $(VENV)/.tools
 	$(BIN)/pytest
@@ -27,15 +32,19 @@ figures: $(VENV)/.installed
 		[Image.open(x).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, 3).save(x) \
 		for x in sys.argv[1:]]' docs/images/guide/*
 
+reference: $(VENV)/.installed
+	$(BIN)/python docs/make_reference.py > docs/reference.md
+
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# AREAS="kernel linear" runs only those.
 bench: $(PEERS)/.installed
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
-		$(PEERS)/bin/python -m benchmarks.kernel $(if $(DATA),--data $(DATA))
+		$(PEERS)/bin/python -m benchmarks $(if $(DATA),--data $(DATA)) $(AREAS)
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -48,5 +57,6 @@ $(VENV)/.tools: $(VENV)/.installed
 
 $(PEERS)/.installed: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/python -m pip install --quiet --editable . --requirement benchmarks/requirements.txt
+	$(PEERS)/bin/python -m pip install --quiet --editable ".[dask,onnx]" \
+		--requirement benchmarks/requirements.txt
 	touch $@
