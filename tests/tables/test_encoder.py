@@ -73,6 +73,7 @@ def test_overrides_by_name_or_position():
         ("version", ["1.2.10", "1.3.1", "2.1.3"] * 20, "category"),
         ("country", ["NZ", " NZ."] * 29 + ["nz"] * 2, "constant"),
         ("genotype", ["AA", "Aa", "aa"] * 20, "category"),
+        ("remark", ["check this"] + [None] * 59, "empty but for one cell"),
         ("nothing", [None] * 60, "empty"),
     ],
 )
@@ -157,6 +158,16 @@ def test_numbers_are_standardised_and_their_gaps_filled_and_flagged():
     X[::7, 1] = np.nan
     scaled = np.nan_to_num(StandardScaler().fit_transform(X))
     np.testing.assert_allclose(_features(X), np.c_[scaled, np.isnan(X[:, 1])], atol=1e-8)
+
+
+def test_a_date_becomes_a_season_a_weekday_and_a_time_of_day():
+    frame = pl.DataFrame({"d": ["1969-12-29 06:00", "2024-07-02 12:00", None]})
+    terms = [term for _, term in _learn(frame).derived_terms]
+    monday, july, gap = (dict(zip(terms, row[1:], strict=True)) for row in _features(frame))
+    assert (monday["Monday"], july["Tuesday"], july["Monday"]) == (1, 1, 0)
+    assert (monday["season (cos)"], july["season (cos)"]) == pytest.approx((1, -1), abs=0.01)
+    assert (monday["time of day (sin)"], july["time of day (cos)"]) == pytest.approx((1, -1))
+    assert [term for term in gap if gap[term]] == ["is missing"]
 
 
 def test_words_are_weighted_as_tf_idf():

@@ -125,10 +125,27 @@ def _unit_range(values: Floats) -> Scaling:
 
 
 def _calendar(seconds: Floats, has_times: bool) -> Floats:
-    season, hour = 2 * np.pi * seconds / YEAR, 2 * np.pi * seconds / DAY
-    days = (seconds // DAY % 7)[:, None] == np.arange(7)
-    parts = [np.cos(season), np.sin(season), days] + [np.cos(hour), np.sin(hour)] * has_times
-    return np.nan_to_num(np.column_stack(parts))
+    is_known, features = ~np.isnan(seconds), np.zeros((11 if has_times else 9, len(seconds)))
+    for place, period in {0: YEAR, 9: DAY}.items() if has_times else [(0, YEAR)]:
+        angle = 2 * np.pi * seconds / period
+        np.cos(angle, out=features[place], where=is_known)
+        np.sin(angle, out=features[place + 1], where=is_known)
+    rows = np.flatnonzero(is_known)
+    features[2 + np.floor(seconds[rows] / DAY).astype(np.int64) % 7, rows] = 1
+    return features.T
+
+
+def _side_by_side(blocks: list[Any]) -> Floats:
+    """Stack into a dense matrix, with no dense copy of the sparse blocks on the way."""
+    ends = np.cumsum([block.shape[1] for block in blocks])
+    result = np.zeros((blocks[0].shape[0], ends[-1]))
+    for block, part in zip(blocks, np.split(result, ends[:-1], axis=1), strict=True):
+        if sp.issparse(block):
+            entries = block.tocoo()
+            part[entries.row, entries.col] = entries.data
+        else:
+            part[:] = block
+    return result
 
 
 def _monomials(places: list[int], degree: int, n_rows: int) -> list[tuple[int, ...]]:
@@ -243,7 +260,7 @@ class Encoder:
         blocks = [block for block in blocks if block.shape[1]] or [np.zeros((inputs.n_rows, 1))]
         if self.is_sparse:
             return canonical(sp.hstack([sp.csr_matrix(x, dtype=float) for x in blocks], "csr"))
-        return canonical(blocks[0] if len(blocks) == 1 else np.hstack([*map(to_dense, blocks)]))
+        return canonical(to_dense(blocks[0]) if len(blocks) == 1 else _side_by_side(blocks))
 
     def transform(self, X: Any) -> Matrix:
         """Return the features of a frame, an array or a sparse matrix."""

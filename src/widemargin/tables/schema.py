@@ -40,6 +40,7 @@ ROLES = ("target", "weights", "group")
 IDEOGRAPH = r"\p{Han}\p{Hiragana}\p{Katakana}"
 
 _ID, _COUNTER = "an identifier", "an identifier, which counts the rows"
+_LONE = "empty but for one cell"
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](Id|ID)$")
 _COUNTER_NAME = re.compile(
     r"(?i)(^|[\W_])(no|nr|num|number|index|key|row|code|serial|account|phone|ssn|unnamed: 0)\.?$"
@@ -183,6 +184,8 @@ def _quantity(name: str, kind: Quantity, parsed: Parsed, is_forced: bool, leads:
     has_gaps = len(values) < len(parsed.values)
     if len(values) == 0 or (values.min() == values.max() and not has_gaps):
         return Column(name, "unused", reason="constant" if len(values) else "empty")
+    if len(values) == 1:
+        return Column(name, "unused", reason=_LONE)
     if kind == "number" and not is_forced and _is_whole(values):
         n_distinct = len(np.unique(values))
         if _ID_NAME.search(name):
@@ -222,6 +225,8 @@ def _labels(column: pl.Series, habits: Habits, forced: Kind | None) -> Column:
     kind = forced or "category"
     if n_distinct == 0 or n_distinct + has_gaps < 2:
         return Column(column.name, "unused", reason="constant" if n_distinct else "empty")
+    if n_present == 1:
+        return Column(column.name, "unused", reason=_LONE)
     if forced is None and (n_distinct > 50 or 2 * n_distinct > n_present > 4):
         sample = present.gather_every(n_distinct // 2000 + 1)
         words = sample.str.count_matches(rf"[{IDEOGRAPH}]|[\pL--{IDEOGRAPH}][^\s{IDEOGRAPH}]*")
