@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model as peer
 from sklearn.datasets import load_diabetes
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import PolynomialFeatures, normalize
 
 from tests.linear_reference import STORAGES, kkt_violation, made_data
 from widemargin import (
@@ -14,6 +14,7 @@ from widemargin import (
     Lasso,
     LassoLars,
     LogisticRegression,
+    LogisticRegressionCV,
     enet_path,
     lars_path,
     lasso_path,
@@ -119,6 +120,13 @@ def test_the_lasso_by_lars_is_the_lasso_at_every_knot(positive, shape, storage):
     assert sorted(model.active_) == np.flatnonzero(model.coef_).tolist()
     for alpha, coef in list(zip(model.alphas_, model.coef_path_.T, strict=True))[::3]:
         assert_allclose(coef, Lasso(alpha, positive=positive).fit(X, y).coef_, atol=1e-7)
+
+
+def test_a_path_on_wide_sparse_rows_takes_few_passes_at_every_strength():
+    X, y = made_data(1500, 4000, 2, density=0.01)
+    X, y = normalize(STORAGES["csr"](X)), y * (np.arange(1500) % 2)
+    search = LogisticRegressionCV(cv=3).fit(X, y)
+    assert search.n_iter_.max() < 30
 
 
 def test_lars_agrees_with_scikit_learn():

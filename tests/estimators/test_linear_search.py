@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model as peer
-from sklearn.metrics import f1_score, make_scorer
+from sklearn.metrics import f1_score, log_loss, make_scorer
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -164,11 +164,18 @@ def test_one_standard_error_moves_to_the_stronger_penalty(order):
         assert np.ravel(search.C_)[0] == search.Cs_[is_within].min() > search.Cs_.min()
 
 
-def test_a_class_of_one_row_warns_and_finishes():
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        "neg_log_loss",
+        make_scorer(log_loss, response_method="predict_proba", greater_is_better=False),
+    ],
+)
+def test_a_class_of_one_row_warns_and_finishes(scoring):
     X = np.random.default_rng(0).normal(size=(81, 3))
     y = np.array(["b"] * 40 + ["c"] * 40 + ["a"])
     with pytest.warns(UserWarning, match="least populated class"):
-        search = LogisticRegressionCV(cv=5, scoring="neg_log_loss").fit(X, y)
+        search = LogisticRegressionCV(cv=5, scoring=scoring).fit(X, y)
     assert np.isfinite(search.scores_["a"]).all()
     assert search.predict_proba(X).mean(axis=0) == pytest.approx([1 / 81, 40 / 81, 40 / 81])
 

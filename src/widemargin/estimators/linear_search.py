@@ -1,6 +1,7 @@
 """What the linear estimators that choose their own penalty share."""
 
 import copy
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -204,7 +205,7 @@ class LinearSearch(LinearEstimator):
             learnt = {"classes_", "n_features_in_"} & vars(self).keys()
             vars(model).update({name: vars(self)[name] for name in learnt})
             model._adopt(replace(trainer.fit_from(path, k), is_flat=y.ndim == 1))
-            scorer = check_scoring(model, scoring)
+            scorer = _knowing_classes(check_scoring(model, scoring), model)
             merits[k] = scorer(model, X, y, **weighting(scorer, data, rows))
         return merits
 
@@ -212,6 +213,16 @@ class LinearSearch(LinearEstimator):
         plain, own = kind(), self.get_params(deep=False)
         shared = {name: own[name] for name in plain.get_params() if name in own}
         return plain.set_params(**shared | chosen)
+
+
+def _knowing_classes(scorer: Any, model: Any) -> Any:
+    """A fold may lack a class, so a measure of probabilities is told of them all."""
+    if getattr(scorer, "_response_method", None) == "predict_proba" and (
+        "labels" in inspect.signature(scorer._score_func).parameters
+    ):
+        scorer = copy.copy(scorer)
+        scorer._kwargs = {"labels": model.classes_} | scorer._kwargs
+    return scorer
 
 
 def weighting(scorer: Any, data: Data, rows: Any) -> dict[str, Floats]:

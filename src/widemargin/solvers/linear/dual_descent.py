@@ -25,6 +25,7 @@ from widemargin.solvers.linear.shuffling import HOT, shuffle
 _NO_SHAPE = TubeShape(False, 0.0, -1.0, 0.0)  # stands for the logistic loss
 # The intercept's column, squared, as a share of a row's mean squared length.
 _INTERCEPT_SHARE = 0.05
+_LEAST_INTERCEPT_PULL = 200.0
 # Passes over all the rows, after which Newton's method is the better bet.
 _MOST_PASSES = {"smooth": 60, "corners": 1500}
 
@@ -153,7 +154,13 @@ class Dual:
         self.costs, self.squares = risk.weights / self.strength, self.design.row_squares
         self.is_free, self.reach = penalty.has_free_intercept, 0.0
         if self.is_free:
-            self.reach = _INTERCEPT_SHARE * float(self.squares.mean()) or 1.0
+            # Under a strong penalty, the intercept must be given more reach to move at all.
+            least = (
+                _LEAST_INTERCEPT_PULL
+                * (self.unit if has_corners(self.loss) else 1.0)
+                / float(self.costs.sum())
+            )
+            self.reach = max(_INTERCEPT_SHARE * float(self.squares.mean()), least)
         elif penalty.is_movable[-1]:
             self.reach = self.strength / float(penalty.l2[-1])
         self.multipliers, self.coef = np.zeros(risk.n_rows), np.zeros(risk.shape[1])
@@ -173,7 +180,9 @@ class Dual:
             elif best > 0:
                 break
         self.multipliers, self.coef = kept
-        self.coef[-1] += self.centre
+        if self.is_free:  # the intercept is always its centre plus the pull of any imbalance
+            self.coef[-1] = intercept
+            self.centre -= self.reach * float(self.costs @ self.multipliers)
 
     def ascend(self, order: Indices, leeway: float, seed: int) -> tuple[float, float, Indices]:
         rows = self.targets, self.costs, self.squares
