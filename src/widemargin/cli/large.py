@@ -133,11 +133,11 @@ def searching(room: Room | None) -> contextlib.AbstractContextManager[Any]:
 
 
 def _is_too_large(data: str) -> bool:
-    from widemargin.kernels.cached import cache_bytes
+    from widemargin.native.memory import usable_bytes
     from widemargin.tables.parts import files_of, is_several
 
     n_bytes = sum(path.stat().st_size for path in files_of(data)) if is_several(data) else 0
-    return n_bytes > 0 and _SWELLING * n_bytes > cache_bytes(float("inf"))
+    return n_bytes > 0 and _SWELLING * n_bytes > usable_bytes()
 
 
 @contextlib.contextmanager
@@ -146,7 +146,7 @@ def room_for(data: str, n_bytes: float | None, address: str | None) -> Iterator[
     if n_bytes is None and address is None and not _is_too_large(data):
         yield None
         return
-    from widemargin.kernels.cached import limited_caches
+    from widemargin.native.memory import limited_caches
     from widemargin.shards.cluster import connected
 
     if data == "-" or Path(data).is_fifo():

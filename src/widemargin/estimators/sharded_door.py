@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from widemargin.kernels.cached import cache_bytes
+from widemargin.native.memory import usable_bytes
 from widemargin.shards.arrays import is_lazy, is_sharded, shards_of
 from widemargin.shards.chunks import Kind
 from widemargin.shards.rows import ShardedRows
@@ -69,7 +69,7 @@ def gathered(estimator: Any, X: Any, is_kernel_machine: bool = False) -> Any:
     else:
         n_rows, n_bytes = len(X), 8 * X.size
     name, size = type(estimator).__name__, f"{n_rows:,} rows ({n_bytes / 1e9:.3g} GB)"
-    is_too_large = is_lazy(X) and n_bytes > cache_bytes(np.inf) / 3
+    is_too_large = is_lazy(X) and n_bytes > usable_bytes() / 3
     if is_kernel_machine and (is_too_large or n_rows > MOST_KERNEL_ROWS):
         raise ValueError(
             f"X has {size}, which is too large for {name}: an exact kernel SVM needs them all in "

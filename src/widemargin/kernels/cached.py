@@ -5,13 +5,9 @@ source against one segment, which serves every subproblem that the segment is pa
 kept until the room runs out; the rest is computed each time.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 
 from widemargin.kernels.jobs import (
     FIRST_OUTPUT,
@@ -27,7 +23,7 @@ from widemargin.kernels.jobs import (
     padded,
     set_span,
 )
-from widemargin.kernels.stored import HeldGram
+from widemargin.kernels.stored import WholeGram
 from widemargin.native import simd
 from widemargin.native.arrays import Array, Floats, Indices, scratch
 from widemargin.native.jit import compiled, inner
@@ -36,7 +32,6 @@ from widemargin.rows.matrix import share
 
 # Writing an entry to fresh memory and reading it back costs about this.
 LEAST_CACHED_NANOSECONDS = 0.8
-_limits = [2e9]  # on an "auto" cache
 _MOST_SEGMENTS = 64
 # A pair of groups this small is solved nearly whole, so most of the matrix is needed.
 _SMALL_GROUP_ROWS = 200
@@ -233,35 +228,12 @@ def _assemble(
                 out[lacking[j]] = small[j]
 
 
-@contextmanager
-def limited_caches(n_bytes: float) -> Iterator[None]:
-    """Keep each of this process's "auto" caches within `n_bytes`."""
-    _limits.append(n_bytes)
-    try:
-        yield
-    finally:
-        _limits.remove(n_bytes)
-
-
-def cache_bytes(cache_size: float | str) -> float:
-    """Resolve `cache_size`: "auto" is a quarter of the available memory, up to 2,000 MB."""
-    available = psutil.virtual_memory().available
-    for name in ["memory.max", "memory/memory.limit_in_bytes"]:  # a container's limit
-        path = Path("/sys/fs/cgroup", name)
-        if path.exists() and (limit := path.read_text().strip()).isdigit():
-            available = min(available, int(limit) - psutil.Process().memory_info().rss)
-    if isinstance(cache_size, str):
-        # A power of two, so that the same machine gives the same model, bit for bit, each time.
-        return min(*_limits, 2 ** (available // 8).bit_length())
-    return min(1e6 * cache_size, 0.8 * available)
-
-
 def kept(gram: Gram, groups: Indices, n_bytes: float, n_jobs: int | None) -> Gram:
     """Return a symmetric `gram` with up to `n_bytes` of it held in memory."""
     n_rows, n_groups = len(groups), np.count_nonzero(np.bincount(groups))
     whole_bytes = n_rows * (n_rows + ROW_PADDING) * np.dtype(gram.dtype).itemsize
     if n_rows <= _SMALL_GROUP_ROWS * n_groups and whole_bytes <= n_bytes:
-        return HeldGram(gram, groups, n_jobs)
+        return WholeGram(gram, groups, n_jobs)
     return CachedGram(gram, groups, n_bytes, n_jobs)
 
 

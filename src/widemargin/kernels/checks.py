@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.kernels.columns import as_numbers
-from widemargin.kernels.given import UserFunction, count_rows
+from widemargin.kernels.given import UserFunction, count_rows, take_rows
 from widemargin.kernels.numeric import BY_NAME
-from widemargin.native.arrays import Array, Indices
+from widemargin.native.arrays import Array
 from widemargin.rows.matrix import canonical, to_dense
 from widemargin.training.parameters import COUNT, Rule, check_parameters, one_of
 
@@ -82,12 +82,6 @@ def is_kernel_matrix(matrix: Array) -> bool:
     return bool(np.abs(matrix - matrix.T).max() <= tolerance)
 
 
-def _rows_of(X: Any, rows: Indices) -> Any:
-    if sp.issparse(X):
-        return X.tocsr()[rows]
-    return X.take(rows, axis=0) if hasattr(X, "take") else [X[row] for row in rows]
-
-
 def check_kernel(kernel: Any, X: Any, n_samples: int = 500, random_state: Any = 0) -> KernelCheck:
     """Test a similarity on up to `n_samples` random rows of `X`.
 
@@ -104,5 +98,6 @@ def check_kernel(kernel: Any, X: Any, n_samples: int = 500, random_state: Any = 
         if matrix.shape != (n_rows, n_rows):
             raise ValueError(f"A precomputed kernel is square, but X has shape {matrix.shape}.")
         return check_matrix(as_numbers(to_dense(matrix[np.ix_(rows, rows)])))
-    function, sample = BY_NAME[kernel]() if isinstance(kernel, str) else kernel, _rows_of(X, rows)
+    function = BY_NAME[kernel]() if isinstance(kernel, str) else kernel
+    sample = take_rows(X.tocsr() if sp.issparse(X) else X, rows)
     return check_matrix(UserFunction(function, sample).matrix(sample))

@@ -22,8 +22,9 @@ from widemargin.kernels.jobs import (
     padded,
 )
 from widemargin.native.arrays import Array, Floats, Indices, scratch
-from widemargin.native.jit import compiled, inner_sum
+from widemargin.native.jit import compiled
 from widemargin.native.threads import run_parts
+from widemargin.rows.lines import dot
 from widemargin.rows.matrix import Matrix, share
 from widemargin.rows.moments import Scaling
 from widemargin.training.parameters import POSITIVE, Rule
@@ -59,14 +60,6 @@ def _batches(jobs: Jobs, n_outputs: int) -> Iterator[tuple[Indices, int]]:
         yield np.array(pieces), used
 
 
-@inner_sum
-def _dot(entries: Array, coef: Floats) -> float:
-    total = 0.0
-    for s in range(len(entries)):
-        total += entries[s] * coef[s]
-    return total
-
-
 @compiled
 def _merge(
     pieces: Indices,
@@ -92,7 +85,7 @@ def _merge(
                 for s in range(width):
                     entries[s] = entries[s] * others[s] if is_product else entries[s] + others[s]
             for c in range(len(coef)):
-                sums[destination + c] += factor * _dot(entries, coef[c, piece[FIRST_SOURCE] :])
+                sums[destination + c] += factor * dot(entries, coef[c, piece[FIRST_SOURCE] :])
             if len(coef) == 0:
                 block = blocks[destination:]
                 for s in range(width):

@@ -5,12 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.native.arrays import Array
+from widemargin.native.arrays import Array, Indices
 from widemargin.rows.matrix import canonical, to_dense
 
 
 def count_rows(X: Any) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Any, rows: Indices | slice) -> Any:
+    """Return some rows of a matrix or, for a kernel function, of any collection."""
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    return X[rows] if hasattr(X, "shape") or isinstance(rows, slice) else [X[i] for i in rows]
+
+
+def check_square(matrix: Array) -> None:
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            f"Precomputed matrix must be a square matrix, but X has shape {matrix.shape}. "
+            "Pass the kernel between all pairs of training rows."
+        )
 
 
 @dataclass(frozen=True)

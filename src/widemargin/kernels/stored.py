@@ -76,7 +76,7 @@ class StoredGram:
             )
 
 
-class HeldGram(StoredGram):
+class WholeGram(StoredGram):
     """A symmetric `gram`, computed at once, with each group's rows side by side."""
 
     def __init__(self, gram: Gram, groups: Indices, n_jobs: int | None) -> None:

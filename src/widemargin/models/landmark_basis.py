@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg.blas import dtrmv
 
 from widemargin.kernels.base import Kernel, block_of
-from widemargin.kernels.given import UserFunction, count_rows
+from widemargin.kernels.given import UserFunction, count_rows, take_rows
 from widemargin.models.expansion import Expansion
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.blas import single_threaded_blas
@@ -19,13 +19,6 @@ _BLOCK_ENTRIES = 2**20
 _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 384, 4096
 _PANEL = 256
 _GIVEN_NANOSECONDS = 10.0
-
-
-def take_rows(X: Any, rows: Indices | slice) -> Any:
-    """Return some rows of a matrix or, for a kernel function, of any collection."""
-    if hasattr(X, "iloc"):
-        return X.iloc[rows]
-    return X[rows] if hasattr(X, "shape") or isinstance(rows, slice) else [X[i] for i in rows]
 
 
 @dataclass(frozen=True)

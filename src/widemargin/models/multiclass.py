@@ -10,6 +10,7 @@ import numpy as np
 
 from widemargin.native.arrays import Array, Floats
 from widemargin.native.jit import compiled, inner, inner_sum
+from widemargin.rows.lines import dot
 
 Task = Literal["binary", "one-vs-one", "one-vs-all", "regression", "novelty"]
 
@@ -103,14 +104,6 @@ def count_votes(scores: Floats, n_classes: int, break_ties: bool) -> Floats:
     return votes + confidence / (3 * (np.abs(confidence) + 1)) if break_ties else votes
 
 
-@inner_sum
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for k in range(len(left)):
-        total += left[k] * right[k]
-    return total
-
-
 @inner
 def _solve_for_ones(system: Floats, work: Floats) -> None:
     """Solve `system @ work[0] = 1` by conjugate gradients, to the limit of rounding."""
@@ -118,13 +111,13 @@ def _solve_for_ones(system: Floats, work: Floats) -> None:
     size = len(shares)
     for i in range(size):
         shares[i], residual[i], direction[i] = 0.0, 1.0, 1 / system[i, i]
-    first = now = _dot(residual, direction)
+    first = now = dot(residual, direction)
     for _ in range(4 * size):
         if not now > 1e-30 * first:
             break
         for i in range(size):
-            image[i] = _dot(system[i], direction)
-        step, before, now = now / _dot(direction, image), now, 0.0
+            image[i] = dot(system[i], direction)
+        step, before, now = now / dot(direction, image), now, 0.0
         for i in range(size):
             shares[i] += step * direction[i]
             residual[i] -= step * image[i]

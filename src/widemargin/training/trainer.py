@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.kernels.cached import LEAST_CACHED_NANOSECONDS, CachedGram, cache_bytes, kept
+from widemargin.kernels.cached import LEAST_CACHED_NANOSECONDS, CachedGram, kept
 from widemargin.kernels.jobs import Gram
 from widemargin.kernels.numeric import Linear
 from widemargin.models.expansion import Expansion
 from widemargin.native.arrays import Floats, Indices
+from widemargin.native.memory import cache_bytes
 from widemargin.rows.twins import first_twins
 from widemargin.solvers.box_qp.solver import solve
 from widemargin.solvers.driver import Certificate, Run

@@ -7,7 +7,7 @@ import numpy as np
 
 from widemargin.kernels.base import Kernel, block_of
 from widemargin.kernels.checks import check_matrix, is_kernel_matrix
-from widemargin.kernels.given import Precomputed, UserFunction, count_rows
+from widemargin.kernels.given import Precomputed, UserFunction, check_square, count_rows
 from widemargin.kernels.jobs import Gram
 from widemargin.kernels.numeric import GammaKernel, Gaussian, NumericKernel
 from widemargin.kernels.stored import StoredGram
@@ -48,11 +48,7 @@ class TrainingKernel:
             is_function = callable(settings.kernel)
             self.kernel = UserFunction(settings.kernel, X) if is_function else Precomputed()
             self._matrix = matrix = self.kernel.matrix(X)
-            if matrix.shape[0] != matrix.shape[1]:
-                raise ValueError(
-                    f"Precomputed matrix must be a square matrix, but X has shape {matrix.shape}. "
-                    "Pass the kernel between all pairs of training rows."
-                )
+            check_square(matrix)
             sizes = np.sqrt(np.abs(matrix.diagonal(), dtype=np.float64))
             self._gram = StoredGram(matrix, 2.0**-51 * sizes * sizes.max(), n_jobs)
             return

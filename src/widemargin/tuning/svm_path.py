@@ -11,12 +11,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from widemargin.kernels.cached import cache_bytes
 from widemargin.kernels.formulas import Formula
 from widemargin.kernels.jobs import Gram, Jobs
 from widemargin.kernels.numeric import NumericKernel
 from widemargin.models.multiclass import Task, pair_scores
 from widemargin.native.arrays import Array, Floats, Indices
+from widemargin.native.memory import cache_bytes
 from widemargin.native.threads import thread_count
 from widemargin.solvers.driver import Run
 from widemargin.training.contests import Contests

@@ -8,9 +8,9 @@ import numpy as np
 
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.checks import check_matrix, is_kernel_matrix
-from widemargin.kernels.given import Precomputed, UserFunction, count_rows
+from widemargin.kernels.given import Precomputed, UserFunction, check_square, count_rows, take_rows
 from widemargin.models.expansion import Expansion
-from widemargin.models.landmark_basis import Basis, take_rows
+from widemargin.models.landmark_basis import Basis
 from widemargin.native.arrays import Floats, Indices
 from widemargin.native.blas import single_threaded_blas
 from widemargin.rows.matrix import canonical
@@ -157,11 +157,8 @@ def fit_features(
     X: Any, weights: Floats, settings: LandmarkSettings, n_jobs: int | None
 ) -> FeatureFit:
     """Choose landmarks for rows that are at hand."""
-    if settings.kernel == "precomputed" and X.shape[0] != X.shape[1]:
-        raise ValueError(
-            f"Precomputed matrix must be a square matrix, but X has shape {X.shape}. "
-            "Pass the kernel between all pairs of training rows."
-        )
+    if settings.kernel == "precomputed":
+        check_square(X)
     used, of_kernel = np.flatnonzero(weights), settings.of_kernel
     moments = None if of_kernel.has_given_kernel else of_kernel.kernel_object().moments(X, weights)
     if settings.landmarks is not None:

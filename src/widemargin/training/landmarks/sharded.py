@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.kernels.cached import cache_bytes
 from widemargin.models.landmark_basis import Basis
 from widemargin.native.arrays import Floats, Indices
 from widemargin.native.blas import single_threaded_blas
+from widemargin.native.memory import cache_bytes
 from widemargin.shards.risk import Outline, Pair, SummedRisk
 from widemargin.shards.rows import Piece, ShardedRows, stacked
 from widemargin.solvers.driver import Run

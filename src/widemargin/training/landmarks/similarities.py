@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from widemargin.kernels.base import Kernel
-from widemargin.kernels.given import count_rows
+from widemargin.kernels.given import count_rows, take_rows
 from widemargin.kernels.jobs import Gram, Jobs
-from widemargin.models.landmark_basis import Basis, take_rows
+from widemargin.models.landmark_basis import Basis
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.threads import run_tasks
 

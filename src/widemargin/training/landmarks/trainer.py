@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from widemargin.kernels.cached import cache_bytes
-from widemargin.kernels.given import count_rows
-from widemargin.models.landmark_basis import take_rows
+from widemargin.kernels.given import count_rows, take_rows
 from widemargin.models.landmark_model import LandmarkModel
 from widemargin.models.linear_model import HOPELESS, LinearModel
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.blas import single_threaded_blas
+from widemargin.native.memory import cache_bytes
 from widemargin.solvers.driver import Certificate, Run
 from widemargin.solvers.linear.problem import Problem
 from widemargin.training.cautions import Caution
