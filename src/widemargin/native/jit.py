@@ -10,10 +10,16 @@ from numba.extending import overload_method
 
 from widemargin.native import clock
 from widemargin.native.code_cache import CodeCache
+from widemargin.native.linking import InnerCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER_OPTIONS = _OPTIONS | {
+    "no_cpython_wrapper": True,
+    "_nrt": False,
+    "pipeline_class": InnerCompiler,
+}
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _REORDERED_SUMS = {"reassoc", "contract", "nsz"}
 
@@ -41,12 +47,12 @@ def inner(function: Function) -> Function:
 
     It does no reference counting, so that passing arrays and slices to it is free.
     """
-    return njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=False)(function)
+    return njit(**_INNER_OPTIONS)(function)
 
 
 def inner_sum(function: Function) -> Function:
     """Like `inner`, for a loop whose floating-point sum may be taken in any fixed order."""
-    return njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=False, fastmath=_REORDERED_SUMS)(function)
+    return njit(**_INNER_OPTIONS, fastmath=_REORDERED_SUMS)(function)
 
 
 def inner_method(prototype: Function) -> Function:
@@ -60,8 +66,7 @@ def inner_method(prototype: Function) -> Function:
     def find(self: Any, *_: Any) -> Any:
         return getattr(self.instance_class, prototype.__name__, None)
 
-    options = {**_OPTIONS, "_nrt": False}
-    overload_method(types.BaseNamedTuple, prototype.__name__, jit_options=options, strict=False)(
+    overload_method(types.BaseNamedTuple, prototype.__name__, jit_options=_INNER_OPTIONS, strict=False)(
         find
     )
     return prototype
