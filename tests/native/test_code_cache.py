@@ -64,3 +64,11 @@ def test_without_a_home_the_temporary_folder_serves(start, tmp_path):
     homeless = {"HOME": os.devnull, "XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": "", "TMPDIR": tmp_path}
     assert output(start(**homeless)) == ["14", "1.0", "compiled"]
     assert output(start(**homeless)) == ["14", "1.0", "loaded"]
+
+
+def test_an_edit_to_an_imported_constant_is_compiled_anew(start, tmp_path):
+    program = "from constants import FACTOR" + PROGRAM.format(factor="FACTOR")
+    (tmp_path / "program.py").write_text(program)
+    for factor in (3, 10):
+        (tmp_path / "constants.py").write_text(f"FACTOR = {factor}")
+        assert output(start())[0] == str(7 * factor)

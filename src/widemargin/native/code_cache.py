@@ -60,6 +60,11 @@ def _source_digest(module_name: str) -> bytes:
         for value in vars(module).values()
     }
     digest = hashlib.sha256(Path(module.__file__ or "").read_bytes())
+    # A number does not know the module that it came from.
+    constants = [
+        item for item in vars(module).items() if item[0].isupper() and type(item[1]) in (int, float)
+    ]
+    digest.update(repr(constants).encode())
     for origin in sorted(map(str, origins - {module_name})):
         if origin.startswith(f"{_PACKAGE}."):
             digest.update(_source_digest(origin))

@@ -66,7 +66,8 @@ def inner_method(prototype: Function) -> Function:
     def find(self: Any, *_: Any) -> Any:
         return getattr(self.instance_class, prototype.__name__, None)
 
-    overload_method(types.BaseNamedTuple, prototype.__name__, jit_options=_INNER_OPTIONS, strict=False)(
-        find
+    register = overload_method(
+        types.BaseNamedTuple, prototype.__name__, jit_options=_INNER_OPTIONS, strict=False
     )
+    register(find)
     return prototype
