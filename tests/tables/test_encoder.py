@@ -143,9 +143,10 @@ def test_a_stray_word_among_numbers_retypes_nothing():
         pd.read_csv(io.StringIO(TEXT), parse_dates=["joined"]).convert_dtypes(),
         pd.read_csv(io.StringIO(TEXT), dtype={"plan": "category"}).set_axis(range(120, 0, -1)),
         pl.read_csv(io.StringIO(TEXT), infer_schema=False),
+        pd.read_csv(io.StringIO(TEXT)).astype({"income": pd.SparseDtype(float)}),
         FRAME.lazy(),
     ],
-    ids=["pandas", "pandas text", "nullable", "categorical", "Polars text", "lazy"],
+    ids=["pandas", "pandas text", "nullable", "categorical", "Polars text", "sparse", "lazy"],
 )
 def test_any_frame_gives_the_same_features(frame):
     expected = _features(FRAME)

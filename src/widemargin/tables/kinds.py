@@ -84,7 +84,7 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     if kind in "iub" and not column.hasnans:
         return pl.Series(name, column.to_numpy())
     if kind in "iuf":
-        precision = np.float32 if kind == "f" and column.dtype.itemsize == 4 else np.float64
+        precision = np.float32 if column.dtype.type is np.float32 else np.float64
         return pl.Series(name, column.to_numpy(precision, na_value=np.nan), nan_to_null=True)
     if kind in "Mm":
         return pl.Series(name, column.to_numpy(f"{kind}8[us]"))
