@@ -25,6 +25,7 @@ OPTIMUM_TOLERANCE = 1e-4
 TOLERANCES = [10.0**-power for power in range(1, 11)]
 # A peer that takes this many times as long as the fastest so far, and this long, is given up.
 HOPELESS_RATIO, HOPELESS_SECONDS = 2, 0.3
+MOST_RATIO = 100
 
 
 def prepared(case, folder):
@@ -105,7 +106,8 @@ def alone(python, function, *arguments, timeout=None):
 
 def race(case, options):
     """Return our time, and the fastest peer's name and time."""
-    ours, fastest = alone(sys.executable, measure_ours, case, options.data), ("none", np.inf)
+    ours = alone(sys.executable, measure_ours, case, options.data)
+    fastest = "none within this time", MOST_RATIO * ours["seconds"]
     for name in reversed(peers_for(*prepared(case, options.data))):
         python = options.adelie if name == "adelie" else sys.executable
         if python is None or not name.startswith(tuple(options.peer or [""])):

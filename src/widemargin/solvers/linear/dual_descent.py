@@ -25,7 +25,10 @@ from widemargin.solvers.linear.shuffling import HOT, shuffle
 _NO_SHAPE = TubeShape(False, 0.0, -1.0, 0.0)  # stands for the logistic loss
 # The intercept's column, squared, as a share of a row's mean squared length.
 _INTERCEPT_SHARE = 0.05
+# Its least, times the sum of the costs.
 _LEAST_INTERCEPT_PULL = 200.0
+# A row is set aside if it rests by more than this share of the last pass's largest change.
+_LEEWAY = 0.15
 # Passes over all the rows, after which Newton's method is the better bet.
 _MOST_PASSES = {"smooth": 60, "corners": 1500}
 
@@ -282,7 +285,7 @@ def ascend_dual(problem: Problem, goal: Goal, start: Start | None) -> Job[Soluti
     while ending is None:
         passes, visits = passes + 1, visits + len(order) + 50
         gain, largest, order = dual.ascend(order, leeway, passes)
-        leeway, size = largest, size or gain
+        leeway, size = _LEEWAY * largest, size or gain
         ending = limit_reached(goal, passes) or ("stall" if visits > most_visits else None)
         size = size if history else size + gain * (passes > 1)
         if (
