@@ -132,6 +132,7 @@ def compare(title, X, values, labels, name, parameters, with_memory):
     if theirs is None or (labels.max() > 1 and not is_classifier(ours)):
         return
     y, cells = labels if is_classifier(ours) else values, []
+    _timed(lambda: ours.fit(X, y).predict(X[:1]))  # pays for compiling
     for method, given in [("fit", (X, y)), ("predict", (X[:1],))]:
         (own, mark), (other, its_mark) = (
             _timed(partial(getattr(model, method), *given)) for model in (ours, theirs)

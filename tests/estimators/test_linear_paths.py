@@ -140,6 +140,13 @@ def test_lars_agrees_with_scikit_learn():
             assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-7, err_msg=name)
 
 
+def test_an_alpha_on_a_knot_ends_there():
+    X, y = load_diabetes(return_X_y=True)
+    knots = LassoLars(0.0).fit(X, y).alphas_
+    for k in range(1, 8):
+        assert_allclose(LassoLars(knots[k]).fit(X, y).alphas_, knots[: k + 1])
+
+
 def test_lars_keeps_the_correlations_of_its_features_equal():
     X, y = made_data(60, 25)
     alphas, active, coefs = lars_path(X, y)
