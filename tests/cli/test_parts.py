@@ -200,3 +200,26 @@ def test_a_streamed_fit_writes_a_report_but_not_over_a_part(run, table):
     assert "random sample" in page
     assert "also an input" in run.refusal(f"fit csv {PINS} -o m.wm --report csv/part-1.csv")
     run(page.partition("<pre>widemargin ")[2].partition("</pre>")[0])
+
+
+def test_a_streamed_fit_skips_a_row_of_totals(run, table):
+    frame, pins = table.select("shop", "a", "amount"), "--target amount --model ridge --alpha 1"
+    frame.write_csv("clean.csv")
+    Path("summed.csv").write_text(f"{frame.write_csv()}Total,1e6,1e7\n")
+    run(f"fit clean.csv {pins} --memory 1GB -o clean.wm")
+    assert "holds totals" in run(f"fit summed.csv {pins} --memory 1GB -o summed.wm").stderr
+    clean, summed = (widemargin.load(f"{name}.wm").predict(frame) for name in ("clean", "summed"))
+    assert_allclose(summed, clean, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "ndjson"])
+def test_names_that_look_like_patterns(run, table, kind):
+    plain = table.select("shop", "a", "b", "y")[::20]
+    odd = pl.DataFrame(dict(zip(["^s.*$", "*", "^b$", "^y$"], plain, strict=True)))
+    plain.write_csv("plain.csv")
+    getattr(odd, f"write_{kind}")("odd")
+    run(f"fit plain.csv {PINS} -o plain.wm")
+    run("fit odd --target '^y$' --model logistic -C 1 -o odd.wm")
+    wanted = run("predict plain.wm plain.csv").stdout
+    assert run("predict odd.wm odd").stdout == wanted
+    assert list(widemargin.load("odd.wm").predict(odd)) == wanted.split()[1:]

@@ -170,9 +170,14 @@ def _is_header(row: list[str], body: list[list[str]], usual: bool) -> bool:
     return 2 * sum(recurs) < len(recurs) if recurs else usual
 
 
+def plain_name(name: str) -> str:
+    """Polars takes "^...$" for a pattern. A space ends that, and matching names ignores it."""
+    return f"{name} " if name.startswith("^") and name.endswith("$") else name
+
+
 def column_names(header: list[str]) -> list[str]:
     names = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in header]
-    names = [name or numbered(place) for place, name in enumerate(names)]
+    names = [plain_name(name) or numbered(place) for place, name in enumerate(names)]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
             f"The header has {twice[0]!r} more than once. Rename one of those columns or, "

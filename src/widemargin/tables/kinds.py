@@ -17,6 +17,7 @@ from widemargin.tables.conventions import (
     numbered,
     parse_dates,
     parse_numbers,
+    plain_name,
     without_unit,
 )
 
@@ -58,14 +59,17 @@ def is_frame(X: Any) -> bool:
 def as_frame(X: Any) -> Frame:
     """Return a pandas or Polars frame, or a two-dimensional array of objects, in Polars."""
     if isinstance(X, pl.DataFrame | pl.LazyFrame):
-        return Frame.of(X.collect() if isinstance(X, pl.LazyFrame) else X, True)
+        cells = X.collect() if isinstance(X, pl.LazyFrame) else X
+        return Frame.of(cells.rename(plain_name), True)
     if not is_frame(X):
         columns = [_objects(numbered(place), cells) for place, cells in enumerate(X.T)]
         return Frame.of(pl.DataFrame(columns), False)
     if not hasattr(X, "iloc"):
-        return Frame.of(pl.DataFrame(X), True)
+        return as_frame(pl.DataFrame(X))
     has_names = any(isinstance(name, str) for name in X.columns)
-    names = [str(name) if has_names else numbered(at) for at, name in enumerate(X.columns)]
+    names = [
+        plain_name(str(name)) if has_names else numbered(at) for at, name in enumerate(X.columns)
+    ]
     if len(set(names)) < len(names):
         raise ValueError("X has several columns of the same name. Rename them.")
     columns = [_from_pandas(name, each) for name, (_, each) in zip(names, X.items(), strict=True)]

@@ -7,13 +7,15 @@ from typing import BinaryIO
 
 import polars as pl
 
+from widemargin.tables.conventions import plain_name
+
 _BATCH_CELLS = 2**23
 
 
 def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
     while nested := [name for name, kind in frame.schema.items() if isinstance(kind, pl.Struct)]:
         frame = frame.unnest(nested, separator=".")
-    return frame
+    return frame.rename(plain_name)
 
 
 def parquet_frames(stream: BinaryIO, rows: range | None) -> Iterator[pl.DataFrame]:

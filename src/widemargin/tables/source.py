@@ -41,6 +41,7 @@ class ReadOptions:
     dates: str | None = None
     missing: tuple[str, ...] = ()
     rows: range | None = None  # of a Parquet file, the only ones to read
+    skips_totals: bool = False  # in batches too; a prediction wants every row
 
     def habits(self, delimiter: str = "") -> Habits:
         markers = (*conventions.MISSING, *(text.strip().lower() for text in self.missing))
@@ -78,6 +79,7 @@ class TableSource:
     has_header: bool = True
     is_sheet: bool = False  # people lay it out, with empty rows and totals
     omits_gaps: bool = False  # a column with no values may be left out altogether
+    skips_totals: bool = False
 
     def batches(self, as_text: Collection[str] = ()) -> Iterator[Frame]:
         """Yield every row up to the last that holds anything."""
@@ -88,7 +90,9 @@ class TableSource:
             if end:
                 rows = cells.head(end)
                 rows = pl.concat([cells.clear(n_waiting), rows]) if n_waiting else rows
-                yield self._without_headers(Frame.of(rows, self.has_header, row))
+                frame = Frame.of(rows, self.has_header, row)
+                frame = self._without_totals(frame) if self.skips_totals else frame
+                yield self._without_headers(frame)
                 row, n_waiting = row + rows.height, 0
             n_waiting += cells.height - end
 
@@ -101,10 +105,13 @@ class TableSource:
             frame = frame.where(~is_empty.to_numpy())
             if n_skipped := frame.rows.max(initial=0) - len(frame.rows):
                 self.note(f"Skipped {counted(n_skipped, 'empty row')}.")
+        return self._without_headers(self._without_totals(frame))
+
+    def _without_totals(self, frame: Frame) -> Frame:
         if self.is_sheet and conventions.is_total(frame.cells):
             self.note("Skipped the last row, which holds totals.")
-            frame = frame.where(frame.rows < frame.rows[-1])
-        return self._without_headers(frame)
+            return frame.where(frame.rows < frame.rows[-1])
+        return frame
 
     def _without_headers(self, frame: Frame) -> Frame:
         is_header = conventions.repeated_headers(frame.cells)
@@ -161,7 +168,9 @@ def _laid_out(
         body = Body(start + has_header, names, max(n_cells, width), plain.without(as_text))
         return frames(body, at_once)
 
-    return TableSource(names, habits, read, note, has_header, is_sheet=True)
+    return TableSource(
+        names, habits, read, note, has_header, is_sheet=True, skips_totals=options.skips_totals
+    )
 
 
 def _check_width(width: int) -> None:

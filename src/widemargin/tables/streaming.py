@@ -148,6 +148,7 @@ def sampled_rows(
 ) -> Sampled | None:
     """Read every row once, and keep a random sample; return None if that would be all of them."""
     notes: list[str] = []
+    options = replace(options, skips_totals=True)
     with open_table(parts, options, roles.expected(), notes.append) as source:
         assert isinstance(source, TableSource)
         found, forced, texts = roles_and_kinds(source, roles, overrides, notes.append)
