@@ -22,6 +22,7 @@ from widemargin import (
     Ridge,
     RidgeClassifier,
 )
+from widemargin.rows.design import sparse_if_mostly_zero
 
 SMOOTH = [
     LogisticRegression(),
@@ -244,3 +245,17 @@ def test_a_million_sparse_columns_are_never_made_dense(model):
     X = sp.random_array((20_000, 1_000_000), density=5e-6, format="csr", random_state=rng)
     y = rng.integers(0, 2, 20_000)
     assert clone(model).fit(X, y).score(X, y) > 0.7
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("offset", [0, 1e8])
+def test_a_large_array_of_mostly_zeros(order, offset):
+    rng = np.random.default_rng(0)
+    X = sp.random_array((3000, 200), density=0.04, rng=rng).toarray(order)
+    X[:, 0] = rng.normal(size=3000)
+    y = X @ rng.normal(size=200) + rng.normal(size=3000) > 0
+    model = LogisticRegression(l1_ratio=0.5, tol=1e-12)
+    wanted = clone(model).fit(sp.csr_array(X), y).coef_
+    X[:, 0] += offset
+    assert sp.issparse(sparse_if_mostly_zero(X)) == (offset == 0)
+    assert_allclose(model.fit(X, y).coef_, wanted, atol=1e-4)

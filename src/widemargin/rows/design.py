@@ -27,6 +27,7 @@ _MOST_PARTS = 16
 _BLOCK_VALUES = 2**17
 _MANY_COLUMNS = 10_000
 _FEW_VALUES, _FEW_PRODUCTS = 20_000, 2e7
+_LEAST_CONVERTED_VALUES, _MOST_CONVERTED_DENSITY = 500_000, 0.1
 
 Kept = TypeVar("Kept")
 
@@ -62,6 +63,28 @@ def typical_row(X: Any, weights: Floats) -> Floats:
     rows = np.flatnonzero(weights > 0)
     sample = X[rows[:: -(-len(rows) // _SAMPLED_ROWS)]]
     return sample[0] + (sample - sample[0]).mean(axis=0, dtype=np.float64)
+
+
+def sparse_if_mostly_zero(X: Array) -> Matrix:
+    """Return a large array in sparse form, if its products are then much faster."""
+    if X.size < _LEAST_CONVERTED_VALUES:
+        return X
+    sample = X[:: -(-len(X) // (4 * _SAMPLED_ROWS))]
+    if np.count_nonzero(sample) > _MOST_CONVERTED_DENSITY * sample.size:
+        return X
+    # Sparse rows are not shifted, so a column far from zero would lose digits.
+    full = sample[:, sample.all(axis=0)]
+    if (np.abs(full.mean(axis=0)) > 30 * full.std(axis=0)).any():
+        return X
+    lines = X.T if X.flags.f_contiguous else X
+    is_stored = lines != 0
+    if np.count_nonzero(is_stored) > 2 * _MOST_CONVERTED_DENSITY * X.size:
+        return X
+    places, (n_lines, width) = np.flatnonzero(is_stored), lines.shape
+    starts = places.searchsorted(width * np.arange(n_lines + 1))
+    values = lines.ravel()[places]
+    stored = sp.csr_matrix((values, np.remainder(places, width, out=places), starts), lines.shape)
+    return stored if lines is X else stored.T
 
 
 def weighted_sample(weights: Floats, size: float) -> tuple[Indices, Floats]:

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from widemargin.models.linear_model import LinearModel
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.blas import single_threaded_blas
-from widemargin.rows.design import Design, MatrixDesign, typical_row
+from widemargin.rows.design import Design, MatrixDesign, sparse_if_mostly_zero, typical_row
 from widemargin.solvers.driver import Certificate, Run, combine
 from widemargin.solvers.linear.jobs import are_side_by_side, run_jobs
 from widemargin.solvers.linear.losses import SQUARED_ERROR
@@ -80,6 +80,10 @@ class LinearTrainer:
         self.targets, self.settings, self.run = targets, settings, run
         self._preconditioner = preconditioner
         self.total_weight = float(targets.weights.sum())
+        # A squared error needs few passes over the rows, too few to pay for converting them.
+        is_iterated = targets.each[0].loss != SQUARED_ERROR
+        if isinstance(X, np.ndarray) and is_iterated and preconditioner is None:
+            X = sparse_if_mostly_zero(X)
         self.design: Design = X
         if sp.issparse(X) or isinstance(X, np.ndarray):
             shift = typical_row(X, targets.weights) if settings.has_free_intercept else None
