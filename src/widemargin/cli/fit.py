@@ -22,7 +22,7 @@ _MODELS = list(TITLES)
 
 def _positive(text: str) -> float:
     if not float(text) > 0:
-        raise ValueError(f"{text} is not above 0.")
+        raise click.BadParameter(f"{text} is not above 0.")
     return float(text)
 
 
