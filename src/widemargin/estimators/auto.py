@@ -6,9 +6,10 @@ from textwrap import dedent
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.estimators.base import Estimator
 from widemargin.estimators.door import (
     checked_labels,
     checked_values,
@@ -65,7 +66,7 @@ _SHARED_DOCS = """
 """
 
 
-class _Automatic(BaseEstimator):
+class _Automatic(Estimator):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls.__doc__ = cleandoc(cls.__doc__ or "") + "\n" + dedent(_SHARED_DOCS)
@@ -74,9 +75,6 @@ class _Automatic(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fit")
 
     def _wishes(self) -> Wishes:
         check_parameters(type(self).__name__, vars(self), COMMON_RULES)
@@ -188,7 +186,7 @@ class AutoClassifier(ClassifierMixin, _Automatic):
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
-        self.__dict__.update((name, value) for name, value in locals().items() if name != "self")
+        self._keep(locals())
 
     def _values(self, y: Any, n_rows: int) -> tuple[Array, Array | None]:
         classes, labels = checked_labels(self, y, n_rows)
@@ -223,7 +221,7 @@ class AutoRegressor(RegressorMixin, _Automatic):
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
-        self.__dict__.update((name, value) for name, value in locals().items() if name != "self")
+        self._keep(locals())
 
     def _values(self, y: Any, n_rows: int) -> tuple[Array, Array | None]:
         return checked_values(self, y, n_rows), None

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.estimators.base import Estimator
 from widemargin.estimators.door import like, restored_on_failure, run_of, warn_of
 from widemargin.estimators.kernel_rows import checked_kernel_rows, refuses_negatives
 from widemargin.estimators.sharded_door import gathered
@@ -66,7 +66,7 @@ _SHARED_DOCS = """
 """
 
 
-class KernelMachine(BaseEstimator):
+class KernelMachine(Estimator):
     _machine: ClassVar[Machine]
     _family_docs = ""
 
@@ -75,19 +75,12 @@ class KernelMachine(BaseEstimator):
         if cls.__doc__ and "_machine" in vars(cls):
             cls.__doc__ = cleandoc(cls.__doc__) + dedent(cls._family_docs.rstrip() + _SHARED_DOCS)
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's `locals()` as they are, which is all that it may do."""
-        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         tags.input_tags.positive_only = refuses_negatives(self.kernel)
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fit")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A weight of k counts as k copies of its row, and 0 leaves it out."""

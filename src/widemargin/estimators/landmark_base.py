@@ -5,11 +5,9 @@ from inspect import cleandoc
 from textwrap import dedent
 from typing import Any, ClassVar, Self
 
-from sklearn.base import (
-    BaseEstimator,
-)
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.estimators.base import Estimator
 from widemargin.estimators.door import (
     restored_on_failure,
     run_of,
@@ -81,7 +79,7 @@ _MODEL_ATTRIBUTES = """
 """
 
 
-class LandmarkEstimator(BaseEstimator):
+class LandmarkEstimator(Estimator):
     _losses: ClassVar[tuple[str, ...]] = ()
     _y_kind: ClassVar[Kind] = None
 
@@ -95,18 +93,11 @@ class LandmarkEstimator(BaseEstimator):
             )
             cls.__doc__ = cleandoc(cls.__doc__) + dedent("".join(map(str.rstrip, parts)))
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's `locals()` as they are, which is all that it may do."""
-        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fit" in vars(self)
 
     def _own_landmarks(self, settings: LandmarkSettings) -> Any:
         """Return the user's landmarks, in the form that X has past the door."""

@@ -12,6 +12,7 @@ from sklearn.base import (
 )
 from sklearn.utils.metaestimators import available_if
 
+from widemargin.estimators.base import LogProbabilities
 from widemargin.estimators.door import (
     checked_labels,
     checked_values,
@@ -59,7 +60,7 @@ class _LandmarkPredictor(LandmarkEstimator):
         self.n_iter_ = int(fit.iterations.max())
 
 
-class LandmarkClassifier(ClassifierMixin, _LandmarkPredictor):
+class LandmarkClassifier(LogProbabilities, ClassifierMixin, _LandmarkPredictor):
     """A kernel classifier for many rows: a linear model on the similarities to some landmarks.
 
     It minimises `C * sum(weight * loss) + |f|**2 / 2`, where f is a weighted sum of those
@@ -132,13 +133,6 @@ class LandmarkClassifier(ClassifierMixin, _LandmarkPredictor):
         """Return a probability for each class, in the order of `classes_`."""
         X = self._new_rows(X)
         return self._fit.model.probabilities(X, self.n_jobs)
-
-    @available_if(_has_probabilities)
-    @chunkwise
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithms of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
 
 
 class LandmarkRegressor(RegressorMixin, _LandmarkPredictor):

@@ -8,10 +8,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.estimators.door import checked_labels, checked_values, run_of, warn_of
+from widemargin.estimators.base import Estimator
+from widemargin.estimators.door import (
+    checked_labels,
+    checked_values,
+    restored_on_failure,
+    run_of,
+    warn_of,
+)
 from widemargin.estimators.linear_door import checked_matrix, checked_targets
 from widemargin.estimators.sharded_door import checked_shards, chunkwise, gathered
 from widemargin.models.linear_model import LinearModel, Task
@@ -63,7 +70,7 @@ _SHARED_DOCS = """
 """
 
 
-class LinearEstimator(BaseEstimator):
+class LinearEstimator(Estimator):
     _rules: ClassVar[dict[str, Rule]] = LINEAR_RULES
     _works_on_shards: ClassVar[bool] = True
 
@@ -71,10 +78,6 @@ class LinearEstimator(BaseEstimator):
         super().__init_subclass__(**options)
         if "Parameters" in (cls.__doc__ or "") and "Attributes" not in (cls.__doc__ or ""):
             cls.__doc__ = cleandoc(cls.__doc__ or "") + dedent(_SHARED_DOCS)
-
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's `locals()` as they are, which is all that it may do."""
-        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -97,17 +100,13 @@ class LinearEstimator(BaseEstimator):
 
     def _fit_safely(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Self:
         check_parameters(type(self).__name__, vars(self), self._rules)
-        settings, run, before = self._settings(), run_of(self), dict(vars(self))
-        try:
+        settings, run = self._settings(), run_of(self)
+        with restored_on_failure(self):
             if self._works_on_shards and is_sharded(X):
                 self._adopt(self._train_on_shards(X, y, sample_weight, settings, run))
             else:
                 X = checked_matrix(self, gathered(self, X), fitting=True)
                 self._adopt(self._train(X, y, sample_weight, settings, run, **options))
-        except BaseException:
-            # A failed or interrupted fit leaves the earlier model whole.
-            self.__dict__ = before
-            raise
         warn_of(self._fit.cautions)
         return self
 

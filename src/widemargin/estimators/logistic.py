@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.estimators.base import LogProbabilities
 from widemargin.estimators.linear_base import LinearClassifier
 from widemargin.estimators.sharded_door import chunkwise
 from widemargin.models.linear_model import Task
@@ -29,7 +30,7 @@ def l1_share(penalty: str | None, l1_ratio: float | None) -> float:
     return {"l1": 1.0, "l2": 0.0}.get(penalty or "", l1_ratio or 0.0)
 
 
-class LogisticBase(LinearClassifier):
+class LogisticBase(LogProbabilities, LinearClassifier):
     _rules = LOGISTIC_RULES
 
     def _attributes(self, fit: LinearFit) -> dict[str, Any]:
@@ -46,12 +47,6 @@ class LogisticBase(LinearClassifier):
         """Return a probability for each class, in the order of `classes_`."""
         model, scores = self._model_and_scores(X)
         return model.probabilities_from(scores)
-
-    @chunkwise
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithms of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
 
 
 class LogisticRegression(LogisticBase):

@@ -7,6 +7,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
+from widemargin.estimators.base import LogProbabilities
 from widemargin.estimators.door import checked_labels
 from widemargin.estimators.kernel_machine import KernelMachine
 from widemargin.estimators.sharded_door import chunkwise
@@ -39,7 +40,7 @@ def _has_probabilities(estimator: Any) -> bool:
     return True
 
 
-class _KernelClassifier(ClassifierMixin, KernelMachine):
+class _KernelClassifier(LogProbabilities, ClassifierMixin, KernelMachine):
     _family_docs = _CLASSIFIER_DOCS
 
     def _train(
@@ -83,13 +84,6 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
                 "predict_proba is not available when fitted with probability=False; fit again."
             )
         return model.probabilities(X, self.n_jobs)
-
-    @available_if(_has_probabilities)
-    @chunkwise
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithms of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
 
 
 class SVC(_KernelClassifier):
