@@ -5,16 +5,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from widemargin.models.kernel_model import Task
+from widemargin.models.linear_model import HOPELESS
 from widemargin.native.arrays import Floats, Indices
 from widemargin.training.svm_problems import Subproblems
 
 MOST_CLASSES = 2000
 _REST = -1
-_HOPELESS = -1e30  # finite, so that arithmetic on it is safe
 # Bounds the solver's memory, at about 200 bytes a row.
 _BATCH_ROWS = 500_000
 # A small contest counts as this many rows, so that a batch of them stays in the processor's cache.
 _LEAST_CONTEST_ROWS = 1500
+
+
+def check_class_count(n_classes: int) -> None:
+    if n_classes > MOST_CLASSES:
+        raise ValueError(
+            f"y has {n_classes:,} classes, and the limit is {MOST_CLASSES:,}. "
+            "If y is a quantity, use a regressor."
+        )
 
 
 class Contests:
@@ -23,11 +31,7 @@ class Contests:
     task: Task
 
     def __init__(self, labels: Indices, weights: Floats, n_classes: int, multiclass: str) -> None:
-        if n_classes > MOST_CLASSES:
-            raise ValueError(
-                f"y has {n_classes:,} classes, and the limit is {MOST_CLASSES:,}. "
-                "If y is a quantity, use a regressor."
-            )
+        check_class_count(n_classes)
         self.labels, self._weights = labels, weights
         self._rows = weights.nonzero()[0]
         self.by_class = self._rows[labels[self._rows].argsort(kind="stable")]
@@ -45,7 +49,7 @@ class Contests:
     def walkovers(self) -> Floats:
         """Return the constant score of each contest in which a side has no rows."""
         if self.task == "one-vs-all":
-            return np.where(self.is_trained, 0.0, _HOPELESS)
+            return np.where(self.is_trained, 0.0, HOPELESS)
         return self.is_trained[self.first] * 1.0 - self.is_trained[self.second]
 
     def batches(self) -> Iterator[tuple[Indices, Subproblems]]:

@@ -8,7 +8,7 @@ import numpy as np
 from widemargin.models.linear_model import HOPELESS, Task
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.solvers.linear.losses import Loss, Softmax
-from widemargin.training.contests import MOST_CLASSES
+from widemargin.training.contests import check_class_count
 from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.weights import class_weights
 
@@ -63,11 +63,7 @@ class OneClassError(ValueError):
 
 def check_classes(totals: Array) -> None:
     """Check that the classes' total weights leave something to learn."""
-    if len(totals) > MOST_CLASSES:
-        raise ValueError(
-            f"y has {len(totals):,} classes, and the limit is {MOST_CLASSES:,}. "
-            "If y is a quantity, use a regressor."
-        )
+    check_class_count(len(totals))
     if len(totals) < 2:
         raise OneClassError(
             "This solver needs samples of at least 2 classes in the data, but the data contains "

@@ -55,6 +55,11 @@ COMMON_RULES = {
 }
 
 
+def seed_of(random_state: Any) -> int | None:
+    is_generator = isinstance(random_state, np.random.RandomState)
+    return int(random_state.randint(2**31 - 1)) if is_generator else random_state
+
+
 def check_parameters(owner: str, values: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
     """Check those of `values` that have a rule."""
     for name, value in values.items():

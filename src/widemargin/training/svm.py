@@ -13,6 +13,7 @@ from widemargin.solvers.driver import Certificate, Run, combine
 from widemargin.training.calibration import N_FOLDS, fit_curves, stratified_folds
 from widemargin.training.cautions import Caution
 from widemargin.training.contests import Contests
+from widemargin.training.parameters import seed_of
 from widemargin.training.svm_problems import Answers, Subproblems
 from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.trainer import Trainer
@@ -89,11 +90,6 @@ def check_classes(totals: Array, settings: SvmSettings) -> None:
                 f"most {math.floor(largest * digits + 1e-9) / digits:g}. "
                 "Lower nu, or use class_weight='balanced'."
             )
-
-
-def seed_of(random_state: Any) -> int | None:
-    is_generator = isinstance(random_state, np.random.RandomState)
-    return int(random_state.randint(2**31 - 1)) if is_generator else random_state
 
 
 @np.errstate(all="ignore")

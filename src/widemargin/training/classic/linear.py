@@ -14,9 +14,10 @@ from widemargin.solvers.driver import Certificate, Run, combine
 from widemargin.training.cautions import Caution
 from widemargin.training.classic.conventions import classic_folds, held_out, numbered_classes
 from widemargin.training.classic.one_class import fit_one_class
+from widemargin.training.contests import check_class_count
 from widemargin.training.linear import LinearTrainer
 from widemargin.training.linear_settings import LinearSettings
-from widemargin.training.linear_targets import Target, Targets, check_classes, value_targets
+from widemargin.training.linear_targets import Target, Targets, value_targets
 
 # Rows this full take little more memory as an array, and an L1 fit is then three times as fast.
 _DENSE_SHARE = 0.4
@@ -54,8 +55,7 @@ class LinearTraining:
         if SOLVER_TYPES[self.solver].purpose == "regression":
             return np.empty(0, np.int64), value_targets(y[:, None], ones, settings)
         labels, numbers = numbered_classes(y)
-        if len(labels) > 1:
-            check_classes(np.ones(len(labels)))
+        check_class_count(len(labels))
         costs = np.array([self.class_weight.get(label, 1.0) for label in labels.tolist()])[numbers]
         each = [
             Target(

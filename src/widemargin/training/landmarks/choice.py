@@ -19,7 +19,7 @@ from widemargin.rows.twins import first_twins
 from widemargin.training.cautions import SCALING_ADVICE, Caution
 from widemargin.training.landmarks.settings import LandmarkSettings
 from widemargin.training.landmarks.whitening import whitener_of
-from widemargin.training.svm import seed_of
+from widemargin.training.parameters import seed_of
 from widemargin.training.training_kernel import learnt_kernel
 
 # Several square matrices of this size are held at once.
