@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import check_scoring
 
 from widemargin.estimators.linear_search import SEARCH_DOCS, Line, LinearSearch
 from widemargin.estimators.linear_svm import LinearSVC, LinearSVCBase
@@ -16,12 +15,16 @@ from widemargin.estimators.logistic import (
     LogisticRegression,
     l1_share,
 )
+from widemargin.estimators.searching import (
+    plain_estimator,
+    searched_score,
+)
 from widemargin.models.linear_model import HOPELESS
 from widemargin.native.arrays import Array, Floats
 from widemargin.solvers.driver import combine
 from widemargin.training.linear import LinearFit, LinearTrainer
-from widemargin.training.linear_settings import GRID_RULES, SHARE, LinearSettings, list_of
-from widemargin.training.parameters import FLAG, NONE, one_of
+from widemargin.training.linear_settings import GRID_RULES, SHARE, LinearSettings
+from widemargin.training.parameters import FLAG, NONE, list_of, one_of
 
 _GRID_DOCS = """
     Cs : int or array-like, default=10
@@ -40,8 +43,7 @@ class _ClassifierSearch(LinearSearch):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the score that the search went by."""
-        weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return check_scoring(self, self.scoring or "accuracy")(self, X, y, **weighting)
+        return searched_score(self, X, y, sample_weight)
 
 
 class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
@@ -112,7 +114,9 @@ class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
         return list(self.l1_ratios) if self._has_ratios() else [l1_share(self.penalty, None)]
 
     def _tuned(self, settings: LinearSettings) -> Any:
-        return self._plain(LogisticRegression, C=settings.strength, l1_ratio=settings.l1_ratio)
+        return plain_estimator(
+            LogisticRegression, self, C=settings.strength, l1_ratio=settings.l1_ratio
+        )
 
     def _coefs_of(self, line: Line) -> Floats:
         """Return `[fold, strength, output, column]`, with NaN for a fold that had no fit."""
@@ -214,7 +218,7 @@ class LinearSVCCV(_ClassifierSearch, LinearSVCBase):
         self._keep(locals())
 
     def _tuned(self, settings: LinearSettings) -> Any:
-        return self._plain(LinearSVC, C=settings.strength)
+        return plain_estimator(LinearSVC, self, C=settings.strength)
 
     def _report(self, lines: list[Line], best: Line, strength: float) -> None:
         self.C_, self.scores_ = strength, best.in_grid_order(best.results.merits)

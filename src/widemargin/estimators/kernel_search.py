@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from inspect import cleandoc
-from numbers import Integral
 from textwrap import dedent
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from widemargin.estimators.door import (
     checked_labels,
@@ -23,19 +21,36 @@ from widemargin.estimators.door import (
     warn_of,
 )
 from widemargin.estimators.kernel_machine import KernelMachine
-from widemargin.estimators.scorers import ScorerJudge, takes_weights
+from widemargin.estimators.scorers import ScorerJudge
+from widemargin.estimators.searching import (
+    UNDEFINED_SCORES,
+    ignored_weights,
+    own_metric,
+    plain_estimator,
+    scoring_of,
+    searched_score,
+    splits_of,
+    takes_weights,
+)
 from widemargin.estimators.svc import SVC
 from widemargin.estimators.svr import SVR
 from widemargin.kernels.given import count_rows
 from widemargin.solvers.driver import Run
 from widemargin.training.cautions import Caution
-from widemargin.training.parameters import NONE, NOT_NEGATIVE, Rule, check_parameters, one_of
+from widemargin.training.parameters import (
+    NONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    SCORING,
+    check_parameters,
+    list_of,
+    one_of,
+)
 from widemargin.training.svm import check_classes
 from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.weights import row_weights
 from widemargin.tuning.folds import Fold, Target
 from widemargin.tuning.judging import MetricJudge
-from widemargin.tuning.metrics import SCORERS
 from widemargin.tuning.search import NO_GAMMA, Judge, Space, Trial, best_of, search
 from widemargin.tuning.svm_space import Grids, at_gamma, svm_space
 
@@ -70,18 +85,10 @@ _SEARCH_DOCS = """
 """
 
 
-def _grid_of(description: str, accepts: Any) -> Rule:
-    def is_grid(grid: Any) -> bool:
-        values = np.asarray(grid, object)
-        return values.ndim == 1 and len(values) > 0 and all(map(accepts, values))
-
-    return NONE | Rule(is_grid, f"a list of {description}")
-
-
 _RULES = {
-    "Cs": _grid_of("positive, finite numbers", lambda C: NOT_NEGATIVE.accepts(C) and C > 0),
-    "gammas": _grid_of("finite numbers from 0 up", NOT_NEGATIVE.accepts),
-    "scoring": NONE | Rule(lambda v: isinstance(v, str) or callable(v), "one scorer or its name"),
+    "Cs": NONE | list_of(POSITIVE),
+    "gammas": NONE | list_of(NOT_NEGATIVE),
+    "scoring": SCORING,
     "epsilon": one_of("auto") | NOT_NEGATIVE,
 }
 
@@ -117,14 +124,14 @@ class _KernelSearch(KernelMachine):
         settings = settings.on_columns(getattr(self, "feature_names_in_", None))
         target, settings = self._target(y, row_weights(sample_weight, count_rows(X)), settings)
         y = target.values if target.classes is None else target.classes[target.values]
-        folds = self._folds(X, y, groups)
+        folds = [Fold(X, *split) for split in splits_of(self, X, y, groups)]
         if target.classes is not None and not any(
             len(np.unique(target.values[target.weights_of(fold.train) > 0])) > 1 for fold in folds
         ):
             raise ValueError(
                 "No fold has two classes among its training rows. Shuffle, or use stratified folds."
             )
-        judge, cautions = self._judge(given, target, folds, sample_weight is not None)
+        judge = self._judge(given, target, folds, sample_weight is not None)
         searched = settings
         if target.classes is None and self.Cs is None:
             # `tol` is in the target's units, and no score needs so many digits of a large one.
@@ -138,57 +145,27 @@ class _KernelSearch(KernelMachine):
             run = Run(run.n_jobs, (1 - _SEARCH_SHARE) * run.max_time, run.verbose)
         settings = at_gamma(replace(settings, C=best.C), best.gamma)
         self._adopt(self._train(X, y, sample_weight, settings, run, None))
-        return cautions + _cautions(trials, was_cut, self.max_time)
+        return ignored_weights(self, sample_weight) + _cautions(trials, was_cut, self.max_time)
 
     def _target(self, y: Any, weights: Any, settings: SvmSettings) -> tuple[Target, SvmSettings]:
         raise NotImplementedError
 
-    def _folds(self, X: Any, y: Any, groups: Any) -> list[Fold]:
-        cv, n_rows = 5 if self.cv is None else self.cv, len(y)
-        if groups is not None and isinstance(cv, Integral):
-            cv = (StratifiedGroupKFold if is_classifier(self) else GroupKFold)(cv)
-        splits = check_cv(cv, y, classifier=is_classifier(self)).split(X, y, groups)
-        rows = np.arange(n_rows)
-        folds = [Fold(X, rows[train], rows[test]) for train, test in splits]
-        if not folds or not all(len(fold.test) for fold in folds):
-            raise ValueError(
-                "cv gave no folds, or one with no test rows. Is it a used-up iterator?"
-            )
-        return folds
-
-    def _judge(
-        self, X: Any, target: Target, folds: list[Fold], is_weighted: bool
-    ) -> tuple[Judge, list[Caution]]:
-        classifies = target.classes is not None
-        name = self.scoring or ("accuracy" if classifies else "r2")
-        metric = SCORERS.get(name) if isinstance(name, str) else None
-        # What depends on the name of a class is left to scikit-learn.
-        if classifies:
-            is_ours = name == "roc_auc" and len(self.classes_) == 2
-            is_ours |= bool(metric and metric.needs == "labels" and not metric.is_binary)
-        else:
-            is_ours = bool(metric and metric.needs == "values")
+    def _judge(self, X: Any, target: Target, folds: list[Fold], is_weighted: bool) -> Judge:
+        scoring = scoring_of(self)
         if self.scoring is None and self.Cs is None:
             # Left to itself, plain accuracy would lead to a C that undoes the class weights.
             costs = target.costs(target.weights, getattr(self, "class_weight", None))
             target = replace(target, weights=costs)
-        if metric and is_ours:
+        if metric := own_metric(self, scoring):
             tests = [[fold.test] for fold in folds]
-            return MetricJudge(metric, target, tests, getattr(self, "break_ties", False)), []
+            return MetricJudge(metric, target, tests, getattr(self, "break_ties", False))
         estimator = self._plain().set_params(max_time=None, verbose=False)
-        scorer, cautions = check_scoring(estimator, name), []
-        if is_weighted and not takes_weights(scorer):
-            message = "The scorer takes no sample_weight, so every row counts once in the scores."
-            is_weighted, cautions = False, [Caution("data", message)]
-        judge = ScorerJudge(scorer, partial(_moved_to, estimator), X, target, folds, is_weighted)
-        return judge, cautions
+        scorer, at = check_scoring(estimator, scoring), partial(_moved_to, estimator)
+        return ScorerJudge(scorer, at, X, target, folds, is_weighted and takes_weights(scorer))
 
     def _plain(self) -> Any:
-        """Return the estimator that is tuned, with this one's parameters."""
-        plain, own = self._tuned(), self.get_params(deep=False)
-        if "epsilon" in own:
-            own["epsilon"] = self.epsilon_
-        return plain.set_params(**{name: own[name] for name in plain.get_params() if name in own})
+        chosen = {"epsilon": self.epsilon_} if hasattr(self, "epsilon") else {}
+        return plain_estimator(self._tuned, self, **chosen)
 
     def _listed(self, trials: list[Trial], space: Space, n_folds: int) -> list[Trial]:
         """Return the rows of `cv_results_`: every point of given grids, tried in time or not."""
@@ -233,9 +210,7 @@ class _KernelSearch(KernelMachine):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the score that the search went by."""
-        weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
-        scoring = self.scoring or ("accuracy" if is_classifier(self) else "r2")
-        return check_scoring(self, scoring)(self, X, y, **weighting)
+        return searched_score(self, X, y, sample_weight)
 
 
 def _cautions(trials: Sequence[Trial], was_cut: bool, max_time: float | None) -> list[Caution]:
@@ -251,11 +226,7 @@ def _cautions(trials: Sequence[Trial], was_cut: bool, max_time: float | None) ->
         )
         cautions.append(Caution("convergence", message))
     if any(np.isnan(trial.merits).any() for trial in trials):
-        message = (
-            "The score is undefined on some folds, as happens when one lacks a class, so the means "
-            "leave those out. Use fewer folds, or another scorer."
-        )
-        cautions.append(Caution("data", message))
+        cautions.append(UNDEFINED_SCORES)
     return cautions
 
 

@@ -1,7 +1,6 @@
 """Least angle regression, and the lasso by way of it."""
 
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +10,7 @@ from widemargin.solvers.driver import Run
 from widemargin.training.linear import LinearFit, regression_trainer
 from widemargin.training.linear_paths import train_lars
 from widemargin.training.linear_settings import LINEAR_RULES, LinearSettings
-from widemargin.training.parameters import FLAG, NONE, NOT_NEGATIVE, number
+from widemargin.training.parameters import FLAG, NONE, NOT_NEGATIVE, POSITIVE_COUNT
 
 _LARS_DOCS = """
     fit_path : bool, default=True
@@ -39,7 +38,7 @@ class _LeastAngle(LinearRegressor):
     _works_on_shards = False
     _is_lasso: ClassVar[bool]
     _rules = LINEAR_RULES | {
-        "n_nonzero_coefs": number("a positive integer", lambda value: value > 0, Integral),
+        "n_nonzero_coefs": POSITIVE_COUNT,
         "fit_path": FLAG,
         "jitter": NONE | NOT_NEGATIVE,
     }

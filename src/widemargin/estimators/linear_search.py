@@ -4,27 +4,30 @@ import copy
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from widemargin.estimators.door import checked_labels, run_of
+from widemargin.estimators.door import checked_labels, run_of, warn_of
 from widemargin.estimators.linear_base import LinearEstimator
 from widemargin.estimators.linear_door import checked_matrix
-from widemargin.estimators.scorers import takes_weights
+from widemargin.estimators.searching import (
+    UNDEFINED_SCORES,
+    ignored_weights,
+    own_metric,
+    splits_of,
+    takes_weights,
+)
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.solvers.driver import Run, combine
-from widemargin.training.cautions import Caution
 from widemargin.training.linear import LinearFit, LinearPath, LinearTrainer
 from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.linear_targets import Targets, class_targets, value_targets
 from widemargin.training.weights import row_weights
 from widemargin.tuning.linear_folds import Curve, FoldResults, LinearFolds, curve_of, path_scores
-from widemargin.tuning.metrics import SCORERS, Metric
+from widemargin.tuning.metrics import Metric
 
 SEARCH_DOCS = """
     cv : int, splitter, iterable of (train, test) or None, default=None
@@ -42,10 +45,6 @@ SEARCH_DOCS = """
     coef_, intercept_, certificate_, history_
         Of the fit on all the rows.
 """
-_UNDEFINED = (
-    "The score is undefined on some folds, as happens when one lacks a class, so the means leave "
-    "those out. Use fewer folds, or another score."
-)
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,9 @@ class LinearSearch(LinearEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the penalty by cross-validation, and fit all the rows with it."""
-        return self._fit_safely(X, y, sample_weight, groups=groups)
+        self._fit_safely(X, y, sample_weight, groups=groups)
+        warn_of(ignored_weights(self, sample_weight))
+        return self
 
     def _l1_ratios(self, settings: LinearSettings) -> Sequence[float]:
         return [settings.l1_ratio]
@@ -132,7 +133,7 @@ class LinearSearch(LinearEstimator):
         certificate = combine([line.results.certificate for line in lines])
         cautions = fit.cautions or best.trainer.cautions(certificate)
         if any(np.isnan(line.results.merits).any() for line in lines):
-            cautions.append(Caution("data", _UNDEFINED))
+            cautions.append(UNDEFINED_SCORES)
         return replace(fit, cautions=cautions, is_flat=data.y.ndim == 1)
 
     @np.errstate(all="ignore")
@@ -162,7 +163,7 @@ class LinearSearch(LinearEstimator):
     ) -> Line:
         order, paths = trainer.settings.strongest_first(grid), {}
         scoring = getattr(self, "scoring", None) or self._default_scoring
-        metric, strengths = self._own_metric(scoring, data), grid[order]
+        metric, strengths = own_metric(self, scoring, hasattr(self, "predict_proba")), grid[order]
 
         def judge(fold: int, trainer: LinearTrainer, path: LinearPath) -> Floats:
             if self._keeps_paths:
@@ -177,18 +178,6 @@ class LinearSearch(LinearEstimator):
         measure = scoring if isinstance(scoring, str) else "score"
         curve = curve_of(self._parameter, strengths, measure, results.merits)
         return Line(trainer, order, curve, results, paths)
-
-    def _own_metric(self, scoring: Any, data: Data) -> Metric | None:
-        """What depends on the name of a class, or fails for this model, is left to scikit-learn."""
-        metric = SCORERS.get(scoring) if isinstance(scoring, str) else None
-        if metric is None or (metric.needs == "values") == is_classifier(self):
-            return None
-        is_ours = {
-            "labels": not metric.is_binary,
-            "ranking": scoring == "roc_auc" and len(getattr(self, "classes_", ())) == 2,
-            "probabilities": hasattr(self, "predict_proba"),
-        }
-        return metric if is_ours.get(metric.needs, True) else None
 
     def _scored(
         self,
@@ -209,11 +198,6 @@ class LinearSearch(LinearEstimator):
             merits[k] = scorer(model, X, y, **weighting(scorer, data, rows))
         return merits
 
-    def _plain(self, kind: Any, **chosen: Any) -> Any:
-        plain, own = kind(), self.get_params(deep=False)
-        shared = {name: own[name] for name in plain.get_params() if name in own}
-        return plain.set_params(**shared | chosen)
-
 
 def _knowing_classes(scorer: Any, model: Any) -> Any:
     """A fold may lack a class, so a measure of probabilities is told of them all."""
@@ -228,18 +212,6 @@ def _knowing_classes(scorer: Any, model: Any) -> Any:
 def weighting(scorer: Any, data: Data, rows: Any) -> dict[str, Floats]:
     is_weighted = data.is_weighted and takes_weights(scorer)
     return {"sample_weight": data.weights[rows]} if is_weighted else {}
-
-
-def splits_of(estimator: Any, X: Any, y: Any, groups: Any) -> list[tuple[Indices, Indices]]:
-    """Return the training and test rows of each fold of the estimator's `cv`."""
-    cv, rows = 5 if estimator.cv is None else estimator.cv, np.arange(len(y))
-    if groups is not None and isinstance(cv, Integral):
-        cv = (StratifiedGroupKFold if is_classifier(estimator) else GroupKFold)(cv)
-    splits = check_cv(cv, y, classifier=is_classifier(estimator)).split(X, y, groups)
-    folds = [(rows[train], rows[test]) for train, test in splits]
-    if not folds or not all(len(test) for _, test in folds):
-        raise ValueError("cv gave no folds, or one with no test rows. Is it a used-up iterator?")
-    return folds
 
 
 def path_merits(

@@ -10,12 +10,15 @@ from sklearn.metrics import check_scoring
 from widemargin.estimators.linear_base import LinearRegressor
 from widemargin.estimators.linear_search import SEARCH_DOCS, Data, Line, LinearSearch, weighting
 from widemargin.estimators.ridge import Ridge, ridge_settings
+from widemargin.estimators.searching import (
+    plain_estimator,
+)
 from widemargin.native.arrays import Floats
 from widemargin.native.blas import single_threaded_blas
 from widemargin.solvers.driver import Run
 from widemargin.training.linear import LinearFit, LinearTrainer
-from widemargin.training.linear_settings import GRID_RULES, LinearSettings, list_of
-from widemargin.training.parameters import FLAG, NONE, NOT_NEGATIVE, ParameterError, one_of
+from widemargin.training.linear_settings import GRID_RULES, LinearSettings
+from widemargin.training.parameters import FLAG, NONE, NOT_NEGATIVE, ParameterError, list_of, one_of
 from widemargin.tuning.linear_folds import Curve, curve_of, left_out_errors
 
 
@@ -85,7 +88,7 @@ class RidgeCV(LinearSearch, LinearRegressor):
         return np.array(self.alphas, np.float64, ndmin=1)
 
     def _tuned(self, settings: LinearSettings) -> Any:
-        return self._plain(Ridge, alpha=settings.strength)
+        return plain_estimator(Ridge, self, alpha=settings.strength)
 
     def _report(self, lines: list[Line], best: Line, strength: float) -> None:
         self.alpha_, self.best_score_ = self._choice(best.curve)

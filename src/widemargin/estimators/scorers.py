@@ -1,6 +1,5 @@
 """Judging a search's folds by any scikit-learn scorer."""
 
-import inspect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,12 +42,6 @@ class ScorerJudge:
             X = np.asarray(X)[:, fold.train]
         y = target.values[rows]
         return X, y if target.classes is None else target.classes[y], target.weights[rows]
-
-
-def takes_weights(scorer: Any) -> bool:
-    if hasattr(scorer, "_accept_sample_weight"):
-        return bool(scorer._accept_sample_weight())
-    return "sample_weight" in inspect.signature(scorer).parameters
 
 
 class _FoldEstimator:

@@ -12,7 +12,7 @@ from widemargin.kernels.given import UserFunction, count_rows, take_rows
 from widemargin.kernels.numeric import BY_NAME
 from widemargin.native.arrays import Array
 from widemargin.rows.matrix import canonical, to_dense
-from widemargin.training.parameters import COUNT, Rule, check_parameters, one_of
+from widemargin.training.parameters import POSITIVE_COUNT, Rule, check_parameters, one_of
 
 # An entry may be off by this share of the largest, as one that was computed in float32 is.
 _ROUNDING = 1e-6
@@ -22,7 +22,7 @@ KERNEL_RULE = one_of(*BY_NAME, "precomputed") | Rule(
 )
 _RULES = {
     "kernel": KERNEL_RULE,
-    "n_samples": Rule(lambda value: COUNT.accepts(value) and value > 0, "an integer from 1 up"),
+    "n_samples": POSITIVE_COUNT,
 }
 
 

@@ -19,8 +19,10 @@ from widemargin.training.parameters import (
     NONE,
     NOT_NEGATIVE,
     POSITIVE,
+    POSITIVE_COUNT,
+    SCORING,
     ParameterError,
-    Rule,
+    list_of,
     number,
     one_of,
 )
@@ -57,21 +59,12 @@ LINEAR_RULES = COMMON_RULES | {
 }
 
 
-def list_of(rule: Rule) -> Rule:
-    def accepts(given: Any) -> bool:
-        items = np.asarray(given, object)
-        return items.ndim == 1 and len(items) > 0 and all(map(rule.accepts, items))
-
-    return Rule(accepts, f"a list, each item of which is {rule.description}")
-
-
-_COUNT = number("a positive integer", lambda value: value > 0, Integral)
 GRID_RULES = LINEAR_RULES | {
-    "alphas": NONE | _COUNT | list_of(NOT_NEGATIVE),
-    "n_alphas": _COUNT,
-    "Cs": _COUNT | list_of(number("a positive number", lambda value: value > 0)),
+    "alphas": NONE | POSITIVE_COUNT | list_of(NOT_NEGATIVE),
+    "n_alphas": POSITIVE_COUNT,
+    "Cs": POSITIVE_COUNT | list_of(number("a positive number", lambda value: value > 0)),
     "eps": POSITIVE,
-    "scoring": NONE | Rule(lambda v: isinstance(v, str) or callable(v), "one scorer or its name"),
+    "scoring": SCORING,
 }
 
 

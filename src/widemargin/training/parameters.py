@@ -34,11 +34,21 @@ def one_of(*names: str) -> Rule:
     return Rule(lambda value: isinstance(value, str) and value in names, f"one of {listed}")
 
 
+def list_of(rule: Rule) -> Rule:
+    def accepts(given: Any) -> bool:
+        items = np.asarray(given, object)
+        return items.ndim == 1 and len(items) > 0 and all(map(rule.accepts, items))
+
+    return Rule(accepts, f"a list, each item of which is {rule.description}")
+
+
 NONE = Rule(lambda value: value is None, "None")
 FLAG = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
 POSITIVE = number("a positive, finite number", lambda value: 0 < value < math.inf)
 NOT_NEGATIVE = number("a finite number from 0 up", lambda value: 0 <= value < math.inf)
 COUNT = number("an integer from 0 up", lambda value: value >= 0, Integral)
+POSITIVE_COUNT = number("an integer from 1 up", lambda value: value >= 1, Integral)
+SCORING = NONE | Rule(lambda v: isinstance(v, str) or callable(v), "one scorer or its name")
 
 # The parameters that mean the same wherever they appear.
 COMMON_RULES = {

@@ -1,7 +1,6 @@
 """The parts of an automatic choice that the user pins."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 from widemargin.kernels.base import Kernel
@@ -12,9 +11,9 @@ from widemargin.training.parameters import (
     FLAG,
     NONE,
     POSITIVE,
+    POSITIVE_COUNT,
     Rule,
     check_parameters,
-    number,
     one_of,
 )
 from widemargin.tuning.folds import Target
@@ -45,7 +44,7 @@ _RULES = {
     "C": NONE | POSITIVE,
     "gamma": NONE | POSITIVE,
     "alpha": NONE | POSITIVE,
-    "degree": NONE | number("an integer from 1 up", lambda value: value >= 1, Integral),
+    "degree": NONE | POSITIVE_COUNT,
     "metric": NONE | Rule(one_of(*_METRICS).accepts, one_of(*METRICS).description),
     "balanced": FLAG,
     "seed": COUNT,

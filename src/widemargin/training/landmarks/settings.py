@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from numbers import Integral
 from typing import Any
 
 from widemargin.kernels import numeric
@@ -13,9 +12,9 @@ from widemargin.training.parameters import (
     FLAG,
     NONE,
     POSITIVE,
+    POSITIVE_COUNT,
     ParameterError,
     check_parameters,
-    number,
     one_of,
 )
 from widemargin.training.svm_settings import SvmSettings
@@ -25,9 +24,7 @@ VALUE_LOSSES = ("squared", "epsilon_insensitive", "squared_epsilon_insensitive")
 _RULES = LINEAR_RULES | {
     "kernel": KERNEL_RULE,
     **numeric.RULES,
-    "n_landmarks": NONE
-    | one_of("all")
-    | number("an integer from 1 up", lambda value: value >= 1, Integral),
+    "n_landmarks": NONE | one_of("all") | POSITIVE_COUNT,
     "penalty": one_of("kernel", "plain"),
     "whiten": FLAG,
     "cache_size": one_of("auto") | POSITIVE,
