@@ -19,10 +19,10 @@ from widemargin.estimators.door import (
 )
 from widemargin.estimators.sharded_door import chunkwise, gathered
 from widemargin.native.arrays import Array, Floats
+from widemargin.native.parameters import COMMON_RULES, check_parameters, seed_of
 from widemargin.tables.inputs import Inputs
 from widemargin.tables.model import TableModel
 from widemargin.training.cautions import Caution
-from widemargin.training.parameters import COMMON_RULES, check_parameters, seed_of
 from widemargin.training.weights import row_weights
 from widemargin.tuning.automatic import DEFAULT_SECONDS, choose_model
 from widemargin.tuning.folds import Target

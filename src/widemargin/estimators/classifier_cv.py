@@ -21,10 +21,10 @@ from widemargin.estimators.searching import (
 )
 from widemargin.models.linear_model import HOPELESS
 from widemargin.native.arrays import Array, Floats
+from widemargin.native.parameters import FLAG, NONE, list_of, one_of
 from widemargin.solvers.driver import combine
 from widemargin.training.linear import LinearFit, LinearTrainer
 from widemargin.training.linear_settings import GRID_RULES, SHARE, LinearSettings
-from widemargin.training.parameters import FLAG, NONE, list_of, one_of
 
 _GRID_DOCS = """
     Cs : int or array-like, default=10

@@ -35,9 +35,7 @@ from widemargin.estimators.searching import (
 from widemargin.estimators.svc import SVC
 from widemargin.estimators.svr import SVR
 from widemargin.kernels.given import count_rows
-from widemargin.solvers.driver import Run
-from widemargin.training.cautions import Caution
-from widemargin.training.parameters import (
+from widemargin.native.parameters import (
     NONE,
     NOT_NEGATIVE,
     POSITIVE,
@@ -46,6 +44,8 @@ from widemargin.training.parameters import (
     list_of,
     one_of,
 )
+from widemargin.solvers.driver import Run
+from widemargin.training.cautions import Caution
 from widemargin.training.svm import check_classes
 from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.weights import row_weights

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from widemargin.estimators.linear_base import LinearRegressor
+from widemargin.native.parameters import FLAG, NONE, NOT_NEGATIVE, POSITIVE_COUNT
 from widemargin.solvers.driver import Run
 from widemargin.training.linear import LinearFit, regression_trainer
 from widemargin.training.linear_paths import train_lars
 from widemargin.training.linear_settings import LINEAR_RULES, LinearSettings
-from widemargin.training.parameters import FLAG, NONE, NOT_NEGATIVE, POSITIVE_COUNT
 
 _LARS_DOCS = """
     fit_path : bool, default=True

@@ -10,10 +10,10 @@ from widemargin.estimators.linear_base import LinearRegressor
 from widemargin.estimators.linear_search import SEARCH_DOCS, Line, LinearSearch
 from widemargin.estimators.paths import enet_path, lasso_path
 from widemargin.native.arrays import Floats
+from widemargin.native.parameters import list_of
 from widemargin.training.linear import LinearFit, LinearTrainer
 from widemargin.training.linear_paths import strength_grid
 from widemargin.training.linear_settings import GRID_RULES, SHARE, LinearSettings
-from widemargin.training.parameters import list_of
 
 _GRID_DOCS = """
     alphas : int, array-like or None, default=100

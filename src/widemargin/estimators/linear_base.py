@@ -23,12 +23,12 @@ from widemargin.estimators.linear_door import checked_matrix, checked_targets
 from widemargin.estimators.sharded_door import checked_shards, chunkwise, gathered
 from widemargin.models.linear_model import LinearModel, Task
 from widemargin.native.arrays import Array, Floats
+from widemargin.native.parameters import Rule, check_parameters
 from widemargin.rows.matrix import to_dense
 from widemargin.shards.arrays import is_sharded
 from widemargin.solvers.driver import Run
 from widemargin.training.linear import LinearFit, train_classifier, train_regressor
 from widemargin.training.linear_settings import LINEAR_RULES, LinearSettings
-from widemargin.training.parameters import Rule, check_parameters
 from widemargin.training.sharded import sharded_trainer
 
 _SHARED_DOCS = """

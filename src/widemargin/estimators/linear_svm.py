@@ -4,11 +4,11 @@ from typing import Any
 
 from widemargin.estimators.linear_base import LinearClassifier, LinearRegressor
 from widemargin.estimators.logistic import l1_share
+from widemargin.native.parameters import NONE, ParameterError, one_of
 from widemargin.solvers.linear.losses import MARGIN_LOSSES, VALUE_LOSSES
 from widemargin.solvers.linear.penalties import PENALTIES
 from widemargin.training.linear import LinearFit
 from widemargin.training.linear_settings import LINEAR_RULES, SHARE, LinearSettings
-from widemargin.training.parameters import NONE, ParameterError, one_of
 
 
 class LinearSVCBase(LinearClassifier):

@@ -10,10 +10,10 @@ from widemargin.estimators.linear_base import LinearClassifier
 from widemargin.estimators.sharded_door import chunkwise
 from widemargin.models.linear_model import Task
 from widemargin.native.arrays import Floats
+from widemargin.native.parameters import NONE, ParameterError, number, one_of
 from widemargin.solvers.linear.penalties import PENALTIES
 from widemargin.training.linear import LinearFit
 from widemargin.training.linear_settings import LINEAR_RULES, SHARE, LinearSettings
-from widemargin.training.parameters import NONE, ParameterError, number, one_of
 
 LOGISTIC_RULES = LINEAR_RULES | {
     "C": number("a positive number (inf for no penalty)", lambda value: value > 0),

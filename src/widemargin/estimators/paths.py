@@ -11,6 +11,7 @@ from widemargin.estimators.linear_door import checked_matrix, checked_targets
 from widemargin.estimators.sharded_door import checked_shards
 from widemargin.models.linear_model import LinearModel
 from widemargin.native.arrays import Floats
+from widemargin.native.parameters import NOT_NEGATIVE, check_parameters, one_of
 from widemargin.shards.arrays import is_sharded
 from widemargin.solvers.driver import Run, combine
 from widemargin.training.linear import (
@@ -21,7 +22,6 @@ from widemargin.training.linear import (
 )
 from widemargin.training.linear_paths import strength_grid, train_lars
 from widemargin.training.linear_settings import GRID_RULES, LinearSettings
-from widemargin.training.parameters import NOT_NEGATIVE, check_parameters, one_of
 from widemargin.training.sharded import sharded_trainer
 
 _OPTIONS = {

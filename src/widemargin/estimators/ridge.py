@@ -9,11 +9,11 @@ from sklearn.utils.multiclass import is_multilabel
 
 from widemargin.estimators.linear_base import LinearClassifier, LinearRegressor
 from widemargin.estimators.linear_door import checked_targets
+from widemargin.native.parameters import NOT_NEGATIVE, list_of
 from widemargin.rows.matrix import to_dense
 from widemargin.solvers.driver import Run
 from widemargin.training.linear import LinearFit, train_regressor
 from widemargin.training.linear_settings import LINEAR_RULES, LinearSettings
-from widemargin.training.parameters import NOT_NEGATIVE, list_of
 from widemargin.training.weights import row_weights
 
 _RULES = LINEAR_RULES | {"alpha": NOT_NEGATIVE | list_of(NOT_NEGATIVE)}

@@ -15,10 +15,10 @@ from widemargin.estimators.searching import (
 )
 from widemargin.native.arrays import Floats
 from widemargin.native.blas import single_threaded_blas
+from widemargin.native.parameters import FLAG, NONE, NOT_NEGATIVE, ParameterError, list_of, one_of
 from widemargin.solvers.driver import Run
 from widemargin.training.linear import LinearFit, LinearTrainer
 from widemargin.training.linear_settings import GRID_RULES, LinearSettings
-from widemargin.training.parameters import FLAG, NONE, NOT_NEGATIVE, ParameterError, list_of, one_of
 from widemargin.tuning.linear_folds import Curve, curve_of, left_out_errors
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from widemargin.kernels import columns as choice
 from widemargin.kernels.jobs import Gram, padded_block_of
 from widemargin.native.arrays import Floats, Indices
+from widemargin.native.parameters import ParameterError, Rule, check_parameters
 from widemargin.rows.matrix import Matrix
 from widemargin.rows.moments import Moments, Scaling, column_moments
-from widemargin.training.parameters import ParameterError, Rule, check_parameters
 
 
 def block_of(gram: Gram, targets: Indices, sources: Indices) -> Floats:

@@ -11,8 +11,8 @@ from widemargin.kernels.columns import as_numbers
 from widemargin.kernels.given import UserFunction, count_rows, take_rows
 from widemargin.kernels.numeric import BY_NAME
 from widemargin.native.arrays import Array
+from widemargin.native.parameters import POSITIVE_COUNT, Rule, check_parameters, one_of
 from widemargin.rows.matrix import canonical, to_dense
-from widemargin.training.parameters import POSITIVE_COUNT, Rule, check_parameters, one_of
 
 # An entry may be off by this share of the largest, as one that was computed in float32 is.
 _ROUNDING = 1e-6

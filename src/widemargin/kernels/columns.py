@@ -11,8 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.native.arrays import Array, Floats
+from widemargin.native.parameters import Rule
 from widemargin.rows.matrix import Matrix, canonical
-from widemargin.training.parameters import Rule
 
 
 def _is_choice(columns: Any) -> bool:

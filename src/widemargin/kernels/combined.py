@@ -23,11 +23,11 @@ from widemargin.kernels.jobs import (
 )
 from widemargin.native.arrays import Array, Floats, Indices, scratch
 from widemargin.native.jit import compiled
+from widemargin.native.parameters import POSITIVE, Rule
 from widemargin.native.threads import run_parts
 from widemargin.rows.lines import dot
 from widemargin.rows.matrix import Matrix, share
 from widemargin.rows.moments import Scaling
-from widemargin.training.parameters import POSITIVE, Rule
 
 _PIECE_TARGETS, _PIECE_SOURCES = 1024, 512
 _BATCH_ENTRIES = 1_500_000

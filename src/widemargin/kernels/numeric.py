@@ -19,10 +19,7 @@ from widemargin.kernels.indexed_tiles import IndexedTiles
 from widemargin.kernels.jobs import Gram
 from widemargin.kernels.tiles import DenseTiles, SparseTiles, Tiles
 from widemargin.native.arrays import Floats
-from widemargin.rows.matrix import Matrix
-from widemargin.rows.moments import Moments, Scaling
-from widemargin.rows.operand import MOST_UNINDEXED_FEATURES, Frame, Geometry, Side, choose_frame
-from widemargin.training.parameters import (
+from widemargin.native.parameters import (
     FLAG,
     NONE,
     NOT_NEGATIVE,
@@ -30,6 +27,9 @@ from widemargin.training.parameters import (
     number,
     one_of,
 )
+from widemargin.rows.matrix import Matrix
+from widemargin.rows.moments import Moments, Scaling
+from widemargin.rows.operand import MOST_UNINDEXED_FEATURES, Frame, Geometry, Side, choose_frame
 
 __all__ = ["ChiSquare", "Gaussian", "Intersection", "Laplacian", "Linear", "Polynomial", "Sigmoid"]
 

@@ -17,10 +17,10 @@ from widemargin.kernels.string_tiles import RunTiles, SubsequenceTiles
 from widemargin.kernels.substrings import Substrings, count_substrings
 from widemargin.kernels.tiles import Tiles
 from widemargin.native.arrays import Array, Floats, Indices
+from widemargin.native.parameters import COUNT, FLAG, Rule, number
 from widemargin.rows.matrix import Matrix
 from widemargin.rows.moments import Scaling
 from widemargin.rows.operand import Operand, Side
-from widemargin.training.parameters import COUNT, FLAG, Rule, number
 
 __all__ = ["Spectrum", "Subsequence", "WeightedDegree"]
 

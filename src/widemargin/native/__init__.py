@@ -1,1 +1,1 @@
-"""Machinery under the compiled code: compilation, its disk cache, threads and vectors."""
+"""What every layer rests on: compilation, threads, vectors, memory and parameter checks."""

@@ -9,11 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from widemargin.native.arrays import Floats, Indices
-from widemargin.solvers.driver import Run
-from widemargin.solvers.linear.losses import LOSSES, Loss, has_corners
-from widemargin.solvers.linear.penalties import PENALTIES, ElasticPenalty
-from widemargin.solvers.linear.problem import Goal
-from widemargin.training.parameters import (
+from widemargin.native.parameters import (
     COMMON_RULES,
     FLAG,
     NONE,
@@ -26,6 +22,10 @@ from widemargin.training.parameters import (
     number,
     one_of,
 )
+from widemargin.solvers.driver import Run
+from widemargin.solvers.linear.losses import LOSSES, Loss, has_corners
+from widemargin.solvers.linear.penalties import PENALTIES, ElasticPenalty
+from widemargin.solvers.linear.problem import Goal
 
 # With R(w) = l1_ratio * |w|_1 + (1 - l1_ratio) * |w|**2 / 2 and s the strength, the objective is
 #   "C":     R(w) + s * sum(loss)

@@ -13,6 +13,7 @@ import numpy as np
 
 from widemargin.models.linear_model import LinearModel
 from widemargin.native.arrays import Array, Floats
+from widemargin.native.parameters import ParameterError
 from widemargin.rows.design import Design, MatrixDesign
 from widemargin.shards.risk import Outline, SummedRisk
 from widemargin.shards.rows import ShardedRows
@@ -23,7 +24,6 @@ from widemargin.training.linear import LinearTrainer
 from widemargin.training.linear_separation import misplaced
 from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.linear_targets import Target, Targets, class_targets, value_targets
-from widemargin.training.parameters import ParameterError
 
 
 def digest(rows: ShardedRows, settings: LinearSettings) -> tuple[ShardedRows, Targets]:

@@ -9,11 +9,11 @@ import numpy as np
 from widemargin.kernels.given import count_rows
 from widemargin.models.kernel_model import Calibration, KernelModel, Task
 from widemargin.native.arrays import Array, Floats, Indices
+from widemargin.native.parameters import seed_of
 from widemargin.solvers.driver import Certificate, Run, combine
 from widemargin.training.calibration import N_FOLDS, fit_curves, stratified_folds
 from widemargin.training.cautions import Caution
 from widemargin.training.contests import Contests
-from widemargin.training.parameters import seed_of
 from widemargin.training.svm_problems import Answers, Subproblems
 from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.trainer import Trainer

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from widemargin.kernels import numeric
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.checks import KERNEL_RULE
-from widemargin.training.parameters import (
+from widemargin.native.parameters import (
     COMMON_RULES,
     FLAG,
     NOT_NEGATIVE,

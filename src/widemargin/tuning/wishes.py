@@ -6,7 +6,7 @@ from typing import Any
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.checks import KERNEL_RULE
 from widemargin.kernels.numeric import BY_NAME
-from widemargin.training.parameters import (
+from widemargin.native.parameters import (
     COUNT,
     FLAG,
     NONE,

@@ -13,13 +13,13 @@ from widemargin.models.expansion import Expansion
 from widemargin.models.landmark_basis import Basis
 from widemargin.native.arrays import Floats, Indices
 from widemargin.native.blas import single_threaded_blas
+from widemargin.native.parameters import seed_of
 from widemargin.rows.matrix import canonical
 from widemargin.rows.moments import Moments, Scaling
 from widemargin.rows.twins import first_twins
 from widemargin.training.cautions import SCALING_ADVICE, Caution
 from widemargin.training.landmarks.settings import LandmarkSettings
 from widemargin.training.landmarks.whitening import whitener_of
-from widemargin.training.parameters import seed_of
 from widemargin.training.training_kernel import learnt_kernel
 
 # Several square matrices of this size are held at once.

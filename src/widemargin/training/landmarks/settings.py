@@ -7,8 +7,7 @@ from typing import Any
 from widemargin.kernels import numeric
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.checks import KERNEL_RULE
-from widemargin.training.linear_settings import LINEAR_RULES, LinearSettings
-from widemargin.training.parameters import (
+from widemargin.native.parameters import (
     FLAG,
     NONE,
     POSITIVE,
@@ -17,6 +16,7 @@ from widemargin.training.parameters import (
     check_parameters,
     one_of,
 )
+from widemargin.training.linear_settings import LINEAR_RULES, LinearSettings
 from widemargin.training.svm_settings import SvmSettings
 
 CLASS_LOSSES = ("squared_hinge", "hinge", "logistic", "squared")
