@@ -4,7 +4,6 @@ python -m benchmarks.kernel_overheads
 """
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import alone, best_time
+from benchmarks.timing import alone, best_time, peak_bytes
 
 FIRST_FIT = """
 import time, numpy as np
@@ -46,10 +45,6 @@ def tiny_fit(package):
     return best_time(lambda: svm.SVC().fit(X, y), most_runs=200)[0]
 
 
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-
-
 def large_job(n_rows=500_000, n_features=20):
     from widemargin import SVC
 
@@ -57,7 +52,7 @@ def large_job(n_rows=500_000, n_features=20):
     X = rng.normal(size=(n_rows, n_features))
     y = X[:, 0] + X[:, 1] ** 2 + 0.1 * rng.normal(size=n_rows) > 1
     SVC().fit(X[:2000], y[:2000]).predict(X[:2000])
-    before, start = peak_megabytes(), time.perf_counter()
+    before, start = peak_bytes(), time.perf_counter()
     model = SVC().fit(X, y)
     fitted = time.perf_counter()
     model.predict(X)
@@ -65,7 +60,7 @@ def large_job(n_rows=500_000, n_features=20):
         f"{n_rows:,} x {n_features} ({X.nbytes / 1e6:.0f} MB, "
         f"{len(model.support_):,} support vectors): "
         f"fit {fitted - start:.1f} s, predict {time.perf_counter() - fitted:.1f} s, "
-        f"peak memory up by {peak_megabytes() - before:.0f} MB"
+        f"peak memory up by {(peak_bytes() - before) / 1e6:.0f} MB"
     )
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.timing import alone, best_time
+from benchmarks.timing import alone, best_time, peak_bytes
 
 # The training file, its target, and the test file if there is one.
 FITS = {
@@ -70,7 +70,7 @@ def command(*arguments):
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(status, line)
-    return time.perf_counter() - start, usage.ru_maxrss / 1024, output
+    return time.perf_counter() - start, peak_bytes(usage) / 1e6, output
 
 
 def reading(folder, options):

@@ -22,8 +22,6 @@ from widemargin.rows.used_columns import on_columns, used_columns
 _SAMPLED_ROWS = 15
 # Nanoseconds for one stored value in a product.
 _DENSE_COST, _SPARSE_COST = 0.2, 0.6
-_LEAST_PART_NANOSECONDS = 100e3
-_MOST_PARTS = 16
 _BLOCK_VALUES = 2**17
 _MANY_COLUMNS = 10_000
 _FEW_VALUES, _FEW_PRODUCTS = 20_000, 2e7
@@ -239,9 +237,9 @@ class MatrixDesign:
 
     def _split(self, n_vectors: int, length: int) -> tuple[int, int]:
         """Return the numbers of partial sums, which the threads must not affect, and of threads."""
-        n_parts = self.product_nanoseconds / _LEAST_PART_NANOSECONDS
+        n_parts = self.product_nanoseconds / gram.LEAST_PART_NANOSECONDS
         n_threads = thread_count(self.n_jobs) if n_parts * n_vectors >= 2 else 1
-        n_parts = min(n_parts, self.X.size / (4 * length * n_vectors), _MOST_PARTS)
+        n_parts = min(n_parts, self.X.size / (4 * length * n_vectors), gram.MOST_PARTS)
         return 2 ** int(math.log2(max(n_parts, 1))), n_threads
 
     def _sum_lines(self, factors: Floats, totals: Floats) -> None:

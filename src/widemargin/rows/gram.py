@@ -21,8 +21,8 @@ _BLOCK_ROWS = 128
 # Nanoseconds on one AVX-512 core: a multiply-add in a float64 tile or of two sparse entries, and
 # packing one value.
 _TILE_COST, _PAIR_COST, _PACKING_COST = 0.018, 0.6, 0.4
-_LEAST_PART_NANOSECONDS = 100e3
-_MOST_PARTS = 16
+LEAST_PART_NANOSECONDS = 100e3
+MOST_PARTS = 16
 _PARTIAL_SUMS_BYTES = 4e6
 _CALL_NANOSECONDS = 100e6  # lets Ctrl-C through
 
@@ -165,7 +165,7 @@ def sparse_nanoseconds(n_rows: float, row_entries: float) -> float:
 
 def _n_parts(nanoseconds: float, n_bytes: int) -> int:
     """Rounding depends on the split, so the split must not depend on the thread count."""
-    most = min(nanoseconds / _LEAST_PART_NANOSECONDS, _PARTIAL_SUMS_BYTES / n_bytes, _MOST_PARTS)
+    most = min(nanoseconds / LEAST_PART_NANOSECONDS, _PARTIAL_SUMS_BYTES / n_bytes, MOST_PARTS)
     return 2 ** int(math.log2(max(most, 1)))
 
 
@@ -195,7 +195,7 @@ def dense_gram(
     width = lanes * (-(-size // lanes) | 1)
     cost = dense_nanoseconds(len(rows), size) * item / 8
     n_parts = _n_parts(cost, item * width * width)
-    n_threads = thread_count(n_jobs) if cost > 2 * _LEAST_PART_NANOSECONDS else 1
+    n_threads = thread_count(n_jobs) if cost > 2 * LEAST_PART_NANOSECONDS else 1
     n_stripes = -(-n_threads // n_parts)
     parts = aligned(n_parts * width * width, dtype).reshape(n_parts, -1)
 

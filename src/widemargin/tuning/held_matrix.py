@@ -27,8 +27,9 @@ from widemargin.kernels.jobs import (
     share_of_targets,
 )
 from widemargin.native.arrays import Array, Floats, Indices, scratch
-from widemargin.native.jit import compiled, inner_sum
+from widemargin.native.jit import compiled
 from widemargin.native.threads import run_parts
+from widemargin.rows.lines import dot
 from widemargin.rows.matrix import share
 from widemargin.solvers.driver import Run
 
@@ -36,14 +37,6 @@ ENTRY_NANOSECONDS = 1.0
 # `apply_formula` may run on for this many entries.
 _OVERRUN = 64
 _STRIP_ROWS, _STRIP_NANOSECONDS = 128, 1e8
-
-
-@inner_sum
-def _dot(entries: Floats, coef: Floats) -> float:
-    total = 0.0
-    for s in range(len(entries)):
-        total += entries[s] * coef[s]
-    return total
 
 
 @compiled
@@ -74,7 +67,7 @@ def _read(
                 entries[s] = 0.0
             apply_formula(formula, entries, size)
             for c in range(len(coef)):
-                product = _dot(entries[:size], coef[c, span[FIRST_SOURCE] :])
+                product = dot(entries[:size], coef[c, span[FIRST_SOURCE] :])
                 sums[span[FIRST_OUTPUT] + t * len(coef) + c] += product
             if len(coef) == 0:
                 block = blocks[span[FIRST_OUTPUT] + t * padded(size, ROW_PADDING) :]

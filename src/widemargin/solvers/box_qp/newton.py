@@ -10,17 +10,10 @@ import numpy as np
 
 from widemargin.native import simd
 from widemargin.native.arrays import Floats, Indices
-from widemargin.native.jit import inner, inner_sum
+from widemargin.native.jit import inner
+from widemargin.rows.lines import dot
 from widemargin.solvers.box_qp.smo import WorkingSet, move
 from widemargin.solvers.box_qp.state import group_of
-
-
-@inner_sum
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
 
 
 @inner
@@ -53,7 +46,7 @@ def _solve(factor: Floats, size: int, stride: int, vector: Floats) -> None:
             rest[j] -= value * row[j]
     for i in range(size - 1, -1, -1):
         row, pivot = factor[i * stride + i + 1 : i * stride + size], factor[i * stride + i]
-        vector[i] = (vector[i] - _dot(row, vector[i + 1 :])) / pivot if pivot > 0 else 0.0
+        vector[i] = (vector[i] - dot(row, vector[i + 1 :])) / pivot if pivot > 0 else 0.0
 
 
 @inner
