@@ -62,7 +62,7 @@ def test_has_the_parameters_and_defaults_of_scikit_learn(kind):
     theirs = (getattr(linear_model, name, None) or getattr(svm, name))().get_params()
     ours = kind().get_params()
     differing = {k for k, v in theirs.items() if ours[k] != v and v not in ("warn", "deprecated")}
-    assert differing <= {"solver", "max_iter", "intercept_scaling"}
+    assert differing <= {"solver", "max_iter", "intercept_scaling", "l1_ratios"}
 
 
 @every_kind

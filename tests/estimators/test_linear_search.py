@@ -81,6 +81,8 @@ def test_logistic_folds_equal_separate_fits(scoring, n_classes):
 @pytest.mark.parametrize("legacy", [True, False])
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_the_logistic_search_has_scikit_learns_attributes(legacy, refit):
+    if legacy and hasattr(peer.LogisticRegressionCV(), "alphas"):
+        pytest.skip("scikit-learn has dropped the legacy shapes")
     X, y = made_data(90, 4, 3)
     shared = {"Cs": [0.05, 0.5, 5], "scoring": "neg_log_loss", "refit": refit}
     ours = LogisticRegressionCV(use_legacy_attributes=legacy, **shared).fit(X, y)

@@ -21,7 +21,7 @@ from widemargin.estimators.searching import (
 )
 from widemargin.models.linear_model import HOPELESS
 from widemargin.native.arrays import Array, Floats
-from widemargin.native.parameters import FLAG, NONE, list_of, one_of
+from widemargin.native.parameters import FLAG, NONE, NOT_NEGATIVE, POSITIVE_COUNT, list_of, one_of
 from widemargin.solvers.driver import combine
 from widemargin.training.linear import LinearFit, LinearTrainer
 from widemargin.training.linear_settings import GRID_RULES, SHARE, LinearSettings
@@ -37,9 +37,12 @@ class _ClassifierSearch(LinearSearch):
     _parameter, _default_scoring = "C", "accuracy"
 
     def _grid(self, trainer: LinearTrainer) -> Floats:
-        is_count = isinstance(self.Cs, Integral)
-        self.Cs_ = np.logspace(-4, 4, self.Cs) if is_count else np.array(self.Cs, np.float64)
+        Cs = self._wanted_Cs()
+        self.Cs_ = np.logspace(-4, 4, Cs) if isinstance(Cs, Integral) else np.array(Cs, np.float64)
         return self.Cs_
+
+    def _wanted_Cs(self) -> Any:
+        return self.Cs
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the score that the search went by."""
@@ -51,6 +54,8 @@ class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
 
     Parameters
     ----------
+    alphas : int or array-like, default=10
+        1 / `Cs`, as scikit-learn spells them from 1.10. They count if `Cs` is left at its default.
     l1_ratios : list of float or None, default=None
         The shares of L1 to try; None is L2, unless `penalty` is "l1".
     refit : bool, default=True
@@ -60,13 +65,14 @@ class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
 
     __doc__ += _GRID_DOCS + SEARCH_DOCS
     __doc__ += """    C_, Cs_, l1_ratio_, l1_ratios_, scores_, coefs_paths_, n_iter_
-        As in scikit-learn.
+        As in scikit-learn. `alpha_` and `alphas_` are 1 / `C_` and 1 / `Cs_`.
     """
     _keeps_paths = True
     _rules = (
         GRID_RULES
         | LOGISTIC_RULES
         | {
+            "alphas": POSITIVE_COUNT | list_of(NOT_NEGATIVE),
             "l1_ratios": NONE | one_of("warn") | list_of(SHARE),
             "penalty": one_of("l1", "l2", "elasticnet", "deprecated"),
             "refit": FLAG,
@@ -78,6 +84,7 @@ class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
         self,
         *,
         Cs: Any = 10,
+        alphas: Any = 10,
         l1_ratios: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
@@ -106,6 +113,12 @@ class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
 
     def _settings(self) -> LinearSettings:
         return LinearSettings.of(vars(self), loss="logistic", one_vs_all=self.multi_class == "ovr")
+
+    @np.errstate(divide="ignore")
+    def _wanted_Cs(self) -> Any:
+        if not np.array_equal(self.Cs, 10):
+            return self.Cs
+        return self.alphas if isinstance(self.alphas, Integral) else 1 / np.array(self.alphas)
 
     def _has_ratios(self) -> bool:
         return np.ndim(self.l1_ratios) > 0 and self.penalty not in ("l1", "l2")
@@ -138,6 +151,7 @@ class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
             C = float(np.mean([line.curve.strengths[k] for line, _, k in winners]))
             l1_ratio = float(np.mean([line.trainer.settings.l1_ratio for line, _, _ in winners]))
         self.l1_ratios_: Array = ratios
+        self.alpha_, self.alphas_ = 1 / C, 1 / self.Cs_
         if not self.use_legacy_attributes:
             found: tuple[Any, ...] = C, l1_ratio, scores, coefs, steps
         else:

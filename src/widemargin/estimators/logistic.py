@@ -10,13 +10,14 @@ from widemargin.estimators.linear_base import LinearClassifier
 from widemargin.estimators.sharded_door import chunkwise
 from widemargin.models.linear_model import Task
 from widemargin.native.arrays import Floats
-from widemargin.native.parameters import NONE, ParameterError, number, one_of
+from widemargin.native.parameters import NONE, NOT_NEGATIVE, ParameterError, number, one_of
 from widemargin.solvers.linear.penalties import PENALTIES
 from widemargin.training.linear import LinearFit
 from widemargin.training.linear_settings import LINEAR_RULES, SHARE, LinearSettings
 
 LOGISTIC_RULES = LINEAR_RULES | {
     "C": number("a positive number (inf for no penalty)", lambda value: value > 0),
+    "alpha": NOT_NEGATIVE,
     "l1_ratio": NONE | SHARE,
     "penalty": NONE | one_of(*PENALTIES, "none", "deprecated"),
     "multi_class": one_of("auto", "ovr", "multinomial", "deprecated"),
@@ -56,6 +57,8 @@ class LogisticRegression(LogisticBase):
     ----------
     C : float, default=1.0
         The inverse of the penalty's strength; `inf` is no penalty.
+    alpha : float, default=1.0
+        1 / C, as scikit-learn spells it from 1.10. It counts if `C` is left at its default.
     l1_ratio : float, default=0.0
         The share of L1 in the penalty: 0 is L2, 1 is L1, and between them is the elastic net.
     penalty : {"l2", "l1", "elasticnet", None}, optional
@@ -75,6 +78,7 @@ class LogisticRegression(LogisticBase):
         penalty: str | None = "deprecated",
         *,
         C: float = 1.0,
+        alpha: float = 1.0,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float = 1e-4,
@@ -98,10 +102,13 @@ class LogisticRegression(LogisticBase):
         self._keep(locals())
 
     def _settings(self) -> LinearSettings:
+        C = self.C
+        if C == 1:
+            C = 1 / self.alpha if self.alpha else math.inf
         return LinearSettings.of(
             vars(self),
             loss="logistic",
-            strength=math.inf if self.penalty in (None, "none") else self.C,
+            strength=math.inf if self.penalty in (None, "none") else C,
             l1_ratio=l1_share(self.penalty, self.l1_ratio),
             penalty_name=self.penalty,
             one_vs_all=self.multi_class == "ovr",
