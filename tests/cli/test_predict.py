@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.pipeline import make_pipeline
@@ -142,3 +143,16 @@ def test_mistakes(run, churn, arguments, cause):
     Path("header.csv").write_text(as_csv(NEW[:1]))
     Path("cut.wm").write_bytes(Path("churn.wm").read_bytes()[:-100])
     assert cause in run.refusal(f"predict {arguments}")
+
+
+def test_columns_that_a_saved_kernel_does_not_read_may_hold_text(run):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"name": ["x", "y"] * 40, "a": rng.normal(size=80), "b": rng.random(80)})
+    kernel = widemargin.kernels.Gaussian(columns=["a", "b"])
+    model = widemargin.SVR(kernel=kernel).fit(frame, frame["a"])
+    widemargin.save(model, "m.wm")
+    frame.to_csv("new.csv", index=False)
+    predicted = [float(row["prediction"]) for row in run.rows("predict m.wm new.csv")]
+    np.testing.assert_allclose(predicted, model.predict(frame), rtol=1e-8)
+    shown = run("explain m.wm new.csv --row 1").stdout
+    assert shown.index("\n  a ") < shown.index("\n  b ")

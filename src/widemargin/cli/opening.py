@@ -61,7 +61,12 @@ def _schema(first: Saved, model: Any) -> Schema:
     if "n_features_in_" not in first.attributes or getattr(kernel, "reads_text", False):
         raise ValueError("This model takes strings, not a table. Use widemargin.load in Python.")
     if (names := first.attributes.get("feature_names_in_")) is not None:
-        return Schema(len(names), tuple(Column(name, "number") for name in names), has_names=True)
+        unread = set(kernel.unread(len(names)) if hasattr(kernel, "unread") else ())
+        columns = tuple(
+            Column(name, "number", reason="not read by the kernel" * (place in unread))
+            for place, name in enumerate(names)
+        )
+        return Schema(len(names), columns, has_names=True)
     width = int(first.attributes["n_features_in_"])
     return Schema(width, is_sparse=width > 5000 and first.fit is not None)
 

@@ -158,12 +158,17 @@ class Kernel:
         """Return a data frame with zeros for the text and gaps in columns that are not read."""
         if not (hasattr(X, "isetitem") and (self.columns is not None or self._parts())):
             return X
-        positions, X = np.arange(X.shape[1]), X.copy(deep=False)
-        for unread in np.setdiff1d(positions, self.numbered(X.columns)._read(positions)).tolist():
+        X = X.copy(deep=False)
+        for unread in self.numbered(X.columns).unread(X.shape[1]):
             column = X.iloc[:, unread]
             if column.dtype.kind not in "biuf" or column.hasnans:
                 X.isetitem(unread, 0.0)
         return X
+
+    def unread(self, n_columns: int) -> list[int]:
+        """Return the positions of the columns that no part of a numbered kernel reads."""
+        positions = np.arange(n_columns)
+        return np.setdiff1d(positions, self._read(positions)).tolist()
 
     def _read(self, positions: Indices) -> Indices:
         own, parts = self._take(positions), self._parts().values()

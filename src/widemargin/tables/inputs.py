@@ -182,6 +182,8 @@ class Inputs:
         cells = frame.cells[[theirs[column.name] for column in schema.used]]
         cells.columns = [column.name for column in schema.used]
         plain = plain_values(cells, {column.name for column in schema.of_kind("number")})
+        # A number that is left out keeps its place among the features, whatever its cells hold.
+        plain |= {x.name: np.zeros(cells.height) for x in schema.of_kind("number") if x.reason}
         values = {name: without_markers(each, habits) for name, each in plain.items()}
         columns = {x.name: x for x in chosen(cells, [x for x in cells.columns if x not in plain])}
         for kind in ("number", "date"):
