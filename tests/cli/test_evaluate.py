@@ -20,7 +20,7 @@ def test_measures_of_classes_are_scikit_learns(run, churn, target):
     rows = [[*row.values()] for row in run.rows("predict m.wm new.csv --proba")]
     labels, shares = [row[0] for row in rows], np.array([row[1:] for row in rows], float)
     precision, recall, *_ = metrics.precision_recall_fscore_support(
-        truth, labels, zero_division=np.nan
+        truth, labels, average=None, zero_division=np.nan
     )
     ranking = shares[:, 1] if target == "churned" else shares
     assert result["accuracy"] == pytest.approx(metrics.accuracy_score(truth, labels))

@@ -115,7 +115,8 @@ class Graph:
     def node(self, kind: str, *inputs: Any, **attributes: Any) -> Tensor:
         names = [(x if isinstance(x, Tensor) else self.constant(x)).name for x in inputs]
         result = Tensor(self, self._new_name(kind))
-        self._nodes.append(helper.make_node(kind, names, [result.name], **attributes))
+        # Older runtimes fail to optimise nodes that have no name.
+        self._nodes.append(helper.make_node(kind, names, [result.name], result.name, **attributes))
         return result
 
     def input(self, name: str, dtype: Any, width: int, meaning: str) -> Tensor:
