@@ -1,4 +1,3 @@
-import signal
 import threading
 import time
 
@@ -15,7 +14,7 @@ def test_ctrl_c_or_a_failure_stops_the_other_tasks(error):
     def work(item, run):
         both.wait(30)
         if threading.current_thread() is threading.main_thread():
-            return signal.raise_signal(signal.SIGINT) if error is KeyboardInterrupt else 1 / 0
+            raise error
         deadline = time.monotonic() + 30
         while not run.is_out_of_time() and time.monotonic() < deadline:
             time.sleep(0.001)

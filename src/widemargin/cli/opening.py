@@ -57,7 +57,7 @@ def _schema(first: Saved, model: Any) -> Schema:
     if hasattr(model, "first_index"):
         width, first_index = model.n_features, model.first_index
         return Schema(width, is_sparse=True, first_index=first_index, takes_any_width=True)
-    kernel = getattr(getattr(model, "expansion", None), "kernel", None)
+    kernel: Any = getattr(getattr(model, "expansion", None), "kernel", None)
     if "n_features_in_" not in first.attributes or getattr(kernel, "reads_text", False):
         raise ValueError("This model takes strings, not a table. Use widemargin.load in Python.")
     if (names := first.attributes.get("feature_names_in_")) is not None:
