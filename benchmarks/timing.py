@@ -16,10 +16,18 @@ def best_time(job, seconds=3.0, most_runs=15):
     return min(times), result
 
 
+def _call_and_dismiss_workers(function, *arguments):
+    try:
+        return function(*arguments)
+    finally:  # joblib's idle workers would keep this process for five minutes
+        for worker in multiprocessing.active_children():
+            worker.terminate()
+
+
 def alone(function, *arguments):
     """Call `function` in a new process, so that no contender warms or crowds another."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
+        return process.submit(_call_and_dismiss_workers, function, *arguments).result()
 
 
 def peak_bytes(usage=None):
