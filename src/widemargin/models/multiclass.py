@@ -51,11 +51,11 @@ def _tally_class(scores: Floats, least_win: float, votes: Floats, confidence: Fl
     """Count the pairs of the first class in `votes` with each later one."""
     n_wins, total, their_votes, their_confidence = 0.0, 0.0, votes[1:], confidence[1:]
     for k in range(len(their_votes)):
-        wins = 1.0 if scores[k] >= least_win else 0.0
-        n_wins += wins
-        total += scores[k]
-        their_votes[k] += 1 - wins
+        their_votes[k] += 0.0 if scores[k] >= least_win else 1.0
         their_confidence[k] -= scores[k]
+    for k in range(len(their_votes)):  # apart from the stores, so that its order is fixed
+        n_wins += 1.0 if scores[k] >= least_win else 0.0
+        total += scores[k]
     votes[0] += n_wins
     confidence[0] += total
 

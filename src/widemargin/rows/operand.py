@@ -98,9 +98,11 @@ def choose_frame(X: Matrix, scaling: Scaling | None, geometry: Geometry, term_co
 def _store_dense_row(
     row: Array, shift: Floats, scale: Floats, origin: Floats, stored: Array
 ) -> tuple[float, float]:
-    square, along = 0.0, 0.0
     for j in range(len(row)):
         stored[j] = (row[j] - shift[j]) * scale[j]
+    # In a loop that also stores, the order of a sum would depend on how near the arrays lie.
+    square, along = 0.0, 0.0
+    for j in range(len(row)):
         # Measured after rounding, so that a row's distance to itself is zero.
         value = np.float64(stored[j])
         square += value * value
