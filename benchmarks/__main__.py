@@ -22,7 +22,7 @@ WITH_DATA = [
     "classic",
     "export",
 ]
-GENERATED = ["kernel_overheads", "linear_sweep", "playground", "shards", "streaming"]
+GENERATED = ["kernel_overheads", "sweep", "playground", "shards", "streaming"]
 
 
 def main():

@@ -1,0 +1,1 @@
+"""Everything that users call, beside a peer, on inputs of every awkward shape."""
