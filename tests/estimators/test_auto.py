@@ -14,6 +14,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import AutoClassifier, AutoRegressor, load, read_table, save
 from widemargin.kernels import Gaussian, Intersection, Spectrum
+from widemargin.solvers.driver import Run
+from widemargin.tuning.judging import MetricJudge
 from widemargin.tuning.wishes import MODELS
 
 # The plan follows max_time, but a busy machine must not cut a test's search short.
@@ -304,3 +306,17 @@ def exemptions(estimator):
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_a_search_that_is_cut_short_has_tried_the_likeliest_kernel(monkeypatch):
+    X, y = make_friedman1(300, random_state=0)
+    gammas, judge = set(), MetricJudge.__call__
+    monkeypatch.setattr(MetricJudge, "__call__", lambda *a: gammas.add(a[2]) or judge(*a))
+    # Only the search sees the time run out, which it does as the second gamma starts.
+    monkeypatch.setattr(
+        Run, "is_out_of_time", lambda run: len(gammas) > 1 and run.max_time < 0.56 * 1e4
+    )
+    with pytest.warns(UserWarning, match="cut the search short"):
+        cut = AutoRegressor(model="svm", max_time=1e4, n_jobs=1).fit(X, y)
+    monkeypatch.undo()
+    assert cut.score_ > AutoRegressor(model="svm", **PATIENT).fit(X, y).score_ - 0.02

@@ -74,7 +74,8 @@ def standard_error(parts: Sequence[Predicted], metric: Metric, target: Target) -
 
 
 def ignoring_columns(rows: Indices, target: Target) -> Predicted:
-    """Predict the classes' shares, or the mean, for every row."""
+    """Predict these rows' shares of the classes, or their mean, for each of them."""
+    target = target.take(rows)
     if target.classes is None:
         mean = np.average(target.values, weights=target.weights)
         return Predicted(rows, np.full(len(rows), mean), None)

@@ -28,10 +28,24 @@ MOST_PAIRED_CLASSES = 120
 _LANDMARK_RANGE = 100, 3000
 # More would raise every point's score about alike, and the search's time with it.
 _SEARCHED_LANDMARKS = 500
+# The search's fits stop this many tolerances short, which moves no score by more than its noise.
+_SEARCH_SLACK = 20
+_MOST_STACKED_NUMBERS = 400_000
 
 
 def _pinned(value: float | None) -> list[float] | None:
     return None if value is None else [value]
+
+
+def _stacked(folds: Sequence[Fold], target: Target) -> tuple[Sequence[Fold], Target]:
+    """Lay small folds' own features end to end, so that the solver takes them as one batch."""
+    n_rows, width = len(target.values), max(fold.X.shape[1] for fold in folds)
+    is_alike = all(isinstance(fold.X, np.ndarray) and fold.X.shape[1] == width for fold in folds)
+    if not is_alike or len(folds) * n_rows * (width + target.n_classes) > _MOST_STACKED_NUMBERS:
+        return folds, target
+    X = np.concatenate([fold.X for fold in folds])
+    moved = [Fold(X, x.train + k * n_rows, x.test + k * n_rows) for k, x in enumerate(folds)]
+    return moved, target.take(np.tile(np.arange(n_rows), len(folds)))
 
 
 @dataclass(frozen=True)
@@ -80,10 +94,11 @@ class Svm:
         return difficulty * self.n_points * self.fit_seconds(n_rows)
 
     def space(self, folds: Sequence[Fold], target: Target) -> Space:
-        return svm_space(folds, target, self.settings, self.grids)
+        rough = replace(self.settings, tol=_SEARCH_SLACK * self.settings.tol)
+        return svm_space(*_stacked(folds, target), rough, self.grids)
 
     def path(self, folds: Sequence[Fold], target: Target, gamma: float, run: Run) -> Path:
-        return SvmPath(folds, target, at_gamma(self.settings, gamma), None, run)
+        return SvmPath(*_stacked(folds, target), at_gamma(self.settings, gamma), None, run)
 
     def parameters(self, C: float, gamma: float) -> dict[str, Any]:
         names = ["degree", "coef0"] * (self.settings.kernel == "poly")

@@ -106,7 +106,7 @@ class Space:
 
     def guess(self, n_merits: int) -> Trial:
         """Return a likely point, untried, for when there is no time to try any."""
-        gamma, C = self.opening[len(self.opening) * 2 // 5]
+        gamma, C = self.opening[0]
         Cs = self.Cs.values
         C = float(Cs[np.abs(np.log(Cs / C)).argmin()])
         return Trial(C, gamma, np.full(n_merits, np.nan), np.nan, True)

@@ -19,8 +19,9 @@ from widemargin.tuning.search import NO_GAMMA, STEP, Axis, PathMaker, Space
 from widemargin.tuning.svm_path import SvmPath
 
 _SAMPLED_ROWS = 256
-# The first gammas to try, in steps from the natural one.
-_OPENING_STEPS = (1, 0, -1, -2)
+# The first gammas to try, in steps from the natural one. The likeliest lead, in case the time
+# runs out.
+_OPENING_STEPS = (-1, 0, -2, 1)
 
 
 def _open_gammas(settings: SvmSettings) -> list[str]:
@@ -121,7 +122,7 @@ class Grids:
             scouts = _scouting_steps(sample().matrix(centre), sample().shares)
             gammas, first = (
                 Axis.around(centre),
-                [centre * STEP**k for k in (*scouts, *_OPENING_STEPS)],
+                [centre * STEP**k for k in (*_OPENING_STEPS, *scouts)],
             )
         else:
             gammas = Axis.fixed([NO_GAMMA] if self.gammas is None else self.gammas)
@@ -133,7 +134,7 @@ class Grids:
         typical_weight = weights[weights > 0].mean()
         unit /= 1.0 if 1 / 8 < typical_weight < 8 else typical_weight
         starts = [_natural_C(sample().matrix(gamma), sample().shares, unit) for gamma in first]
-        return Space(path_at, Axis.around(starts[0]), gammas, list(zip(first, starts, strict=True)))
+        return Space(path_at, Axis.around(min(starts)), gammas, [*zip(first, starts, strict=True)])
 
 
 def svm_space(folds: Sequence[Fold], target: Target, settings: SvmSettings, grids: Grids) -> Space:
