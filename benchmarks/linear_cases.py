@@ -19,10 +19,6 @@ TUNED = {
     "linsvc-news20": ("news20 tfidf", "LinearSVC", _NO_INTERCEPT),
     "linsvc-fashion": ("fashion_mnist pixels odd", "LinearSVC", _NO_INTERCEPT),
     "hinge-a9a": ("a9a", "LinearSVC", _NO_INTERCEPT | {"loss": "hinge"}),
-}
-
-# No constant in the solvers is chosen on these.
-HELD_OUT = {
     "lasso-prostate": ("prostate_ge std stdy", "Lasso", {"ratio": 0.02}),
     "lasso-reuters": ("reuters tfidf", "Lasso", {"ratio": 0.005}),
     "path-cpusmall": ("cpusmall std poly2 std stdy", "lasso_path", {"ratio": 0.001}),
@@ -33,6 +29,21 @@ HELD_OUT = {
     "hinge-ijcnn1": ("ijcnn1", "LinearSVC", _NO_INTERCEPT | {"loss": "hinge"}),
     "logit-made": ("made-binary", "LogisticRegression", {"C": 1}),
     "lasso-made": ("made-friedman std poly3 std stdy", "Lasso", {"ratio": 0.001}),
+}
+
+# No constant in the solvers is chosen on these.
+HELD_OUT = {
+    "lasso-colon": ("colon std stdy", "Lasso", {"ratio": 0.02}),
+    "lasso-california": ("california std poly3 std stdy", "Lasso", {"ratio": 0.001}),
+    "path-srbct": ("srbct std stdy", "lasso_path", {"ratio": 0.01}),
+    "path-abalone": ("abalone std poly3 std stdy", "lasso_path", {"ratio": 0.001}),
+    "logit-codrna": ("cod_rna_scaled", "LogisticRegression", {"C": 10}),
+    "logit-phishing": ("phishing poly2", "LogisticRegression", {"C": 1}),
+    "logit-l1-mushrooms": ("mushrooms", "LogisticRegression", {"C": 1, "l1_ratio": 1}),
+    "softmax-mnist": ("mnist_10k pixels", "LogisticRegression", {"C": 0.1}),
+    "linsvc-phishing": ("phishing", "LinearSVC", _NO_INTERCEPT),
+    "linsvc-made-30-classes": ("made-30-classes", "LinearSVC", _NO_INTERCEPT),
+    "hinge-codrna": ("cod_rna_scaled", "LinearSVC", _NO_INTERCEPT | {"loss": "hinge"}),
 }
 
 _LOG_LOSS = {"scoring": "neg_log_loss"}
