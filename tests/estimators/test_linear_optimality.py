@@ -22,7 +22,7 @@ from widemargin import (
     Ridge,
     RidgeClassifier,
 )
-from widemargin.rows.design import sparse_if_mostly_zero
+from widemargin.rows.sparsity import sparse_if_mostly_zero
 
 SMOOTH = [
     LogisticRegression(),

@@ -5,9 +5,8 @@ Coefficients are laid out `[output, column]`, and scores `[output, row]`.
 """
 
 import copy
-import math
 from collections.abc import Callable, Hashable
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,19 +14,30 @@ import scipy.sparse as sp
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.threads import run_parts, run_tasks, thread_count
 from widemargin.rows import gram
-from widemargin.rows.lines import dot_lines, line_squares, sum_lines, weighted_squares
 from widemargin.rows.matrix import Matrix, flat_parts
+from widemargin.rows.products import dot_lines, line_squares, sum_lines, sum_squares
+from widemargin.rows.sampling import thinned
 from widemargin.rows.used_columns import on_columns, used_columns
 
 _SAMPLED_ROWS = 15
 # Nanoseconds for one stored value in a product.
-_DENSE_COST, _SPARSE_COST = 0.2, 0.6
+_DENSE_COST, _SPARSE_COST = 0.15, 0.6
 _BLOCK_VALUES = 2**17
 _MANY_COLUMNS = 10_000
 _FEW_VALUES, _FEW_PRODUCTS = 20_000, 2e7
-_LEAST_CONVERTED_VALUES, _MOST_CONVERTED_DENSITY = 500_000, 0.1
+_NO_VECTOR = np.empty(0)
 
 Kept = TypeVar("Kept")
+
+
+class Roughness(NamedTuple):
+    """What a Gram matrix may leave out: the digits beyond float32's, and all but some rows."""
+
+    is_single: bool = False
+    most_rows: float = np.inf
+
+
+EXACT = Roughness()
 
 
 class Design(Protocol):
@@ -41,13 +51,18 @@ class Design(Protocol):
     def transposed_times(self, values: Floats) -> Floats:
         """Return, for each output, the sum of the rows times their `values`."""
 
+    def gram_times(self, weights: Floats, coef: Floats) -> Floats:
+        """Return `transposed_times(weights * times(coef))`."""
+
     def squares(self, weights: Floats) -> Floats:
         """Return the diagonal of `gram(weights)`."""
 
-    def gram(self, weights: Floats, columns: Indices | None = None, rough: bool = False) -> Floats:
+    def gram(
+        self, weights: Floats, columns: Indices | None = None, rough: Roughness = EXACT
+    ) -> Floats:
         """Return the weighted inner products of the sorted `columns` and then the ones.
 
-        No weight is negative. A `rough` answer may have the precision of float32.
+        No weight is negative.
         """
 
     def gram_nanoseconds(self, n_columns: int) -> float:
@@ -61,41 +76,6 @@ def typical_row(X: Any, weights: Floats) -> Floats:
     rows = np.flatnonzero(weights > 0)
     sample = X[rows[:: -(-len(rows) // _SAMPLED_ROWS)]]
     return sample[0] + (sample - sample[0]).mean(axis=0, dtype=np.float64)
-
-
-def sparse_if_mostly_zero(X: Array) -> Matrix:
-    """Return a large array in sparse form, if its products are then much faster."""
-    if X.size < _LEAST_CONVERTED_VALUES:
-        return X
-    sample = X[:: -(-len(X) // (4 * _SAMPLED_ROWS))]
-    if np.count_nonzero(sample) > _MOST_CONVERTED_DENSITY * sample.size:
-        return X
-    # Sparse rows are not shifted, so a column far from zero would lose digits.
-    full = sample[:, sample.all(axis=0)]
-    if (np.abs(full.mean(axis=0)) > 30 * full.std(axis=0)).any():
-        return X
-    lines = X.T if X.flags.f_contiguous else X
-    is_stored = lines != 0
-    if np.count_nonzero(is_stored) > 2 * _MOST_CONVERTED_DENSITY * X.size:
-        return X
-    places, (n_lines, width) = np.flatnonzero(is_stored), lines.shape
-    starts = places.searchsorted(width * np.arange(n_lines + 1))
-    values = lines.ravel()[places]
-    stored = sp.csr_matrix((values, np.remainder(places, width, out=places), starts), lines.shape)
-    return stored if lines is X else stored.T
-
-
-def weighted_sample(weights: Floats, size: float) -> tuple[Indices, Floats]:
-    """Return about `size` rows, the heavy ones more surely, and weights that undo that bias."""
-    rows = np.flatnonzero(weights > 0)
-    if len(rows) <= size:
-        return rows, weights[rows]
-    level = weights.sum() / size
-    for _ in range(3):  # rows above the level are all taken, which leaves more room for the rest
-        level *= np.minimum(weights / level, 1).sum() / size
-    counts = np.floor(np.cumsum(np.minimum(weights / level, 1)) + 0.5)
-    rows = np.flatnonzero(np.diff(counts, prepend=0))
-    return rows, np.maximum(weights[rows], level)
 
 
 def shifted_gram(products: Floats, shift: Floats) -> Floats:
@@ -170,6 +150,20 @@ class MatrixDesign:
 
         return self.once("squares", make)
 
+    @property
+    def leverages(self) -> Floats:
+        """Each row's share of the columns' squares, which is large if it has a rare feature."""
+
+        def make() -> Floats:
+            squares = self.squares(np.ones(self.n_rows))[:-1]
+            scale = np.divide(1.0, squares, out=np.zeros(len(squares)), where=squares > 0)
+            shares = np.zeros(self.n_rows)
+            sum_squares(self.lines, self.by_rows, self.shift, scale, self.by_rows, shares)
+            np.fmin(shares, self.n_features, out=shares)  # the squares may have overflowed
+            return shares + (1 + 0.2 * shares.sum()) / self.n_rows
+
+        return self.once("leverages", make)
+
     def row_products(self, scale: Floats | None = None) -> Floats:
         """Return the inner products of `plain_rows(scale)`."""
         rows = self.plain_rows(None if scale is None or (scale == 1).all() else scale)
@@ -200,106 +194,137 @@ class MatrixDesign:
     def times(self, coef: Floats) -> Floats:
         if self._whole is not None:
             return coef @ self._whole.T
-        scores, slopes = np.empty((len(coef), self.n_rows)), coef[:, :-1]
+        slopes, intercepts = self._unshifted(coef)
         is_wide = self.by_rows and not self.is_sparse and self.n_features > 1000
         if is_wide and 32 * len(used := np.flatnonzero(slopes.any(axis=0))) < self.n_features:
-            np.matmul(slopes[:, used], self.X[:, used].T, out=scores)
+            scores = slopes[:, used] @ self.X[:, used].T
+        elif self._takes_blocks(slopes):
+            scores = self._multiply_in_blocks(slopes, self.n_rows, self.by_rows)
+        elif self.by_rows:
+            return self._dot_lines(slopes, intercepts.tolist(), np.empty((len(coef), self.n_rows)))
         else:
-            self._multiply(slopes, scores, self.by_rows)
-        scores += (coef[:, -1] - slopes @ self.shift if self.is_shifted else coef[:, -1])[:, None]
-        return scores
+            scores = self._sum_lines(slopes, self.n_rows)[:, :-1]
+        return scores + intercepts[:, None]
 
     def transposed_times(self, values: Floats) -> Floats:
         if self._whole is not None:
             return values @ self._whole
         if self._in_rows is not None:
             return self._in_rows.on_threads(self.n_jobs).transposed_times(values)
+        if self.by_rows and not self._takes_blocks(values):
+            return self._shifted(self._sum_lines(values, self.n_features))
         sums = np.empty((len(values), self.n_features + 1))
-        self._multiply(values, sums[:, :-1], not self.by_rows)
+        if self._takes_blocks(values):
+            sums[:, :-1] = self._multiply_in_blocks(values, self.n_features, not self.by_rows)
+        else:
+            self._dot_lines(values, [0.0] * len(values), sums[:, :-1])
         sums[:, -1] = values.sum(axis=1)
+        return self._shifted(sums)
+
+    def gram_times(self, weights: Floats, coef: Floats) -> Floats:
+        """Each row is read once for both products, and not at all if it has no weight."""
+        if self._whole is not None or not self.by_rows or len(coef) > 1:
+            return self.transposed_times(weights * self.times(coef))
+        slopes, intercepts = self._unshifted(coef)
+        sums = self._sum_lines(weights[None], self.n_features, slopes[0], float(intercepts[0]))
+        return self._shifted(sums)
+
+    def _unshifted(self, coef: Floats) -> tuple[Floats, Floats]:
+        """Return the slopes and intercepts that give the same scores on `X` itself."""
+        slopes = coef[:, :-1]
+        return slopes, coef[:, -1] - slopes @ self.shift if self.is_shifted else coef[:, -1]
+
+    def _shifted(self, sums: Floats) -> Floats:
         if self.is_shifted:
             sums[:, :-1] -= sums[:, -1:] * self.shift
         return sums
 
-    def _multiply(self, vectors: Floats, results: Floats, along_lines: bool) -> None:
-        """Fill each result with the lines' products with its vector, or their weighted sum."""
-        if len(vectors) > 2 and not self.is_sparse:
-            self._multiply_in_blocks(vectors, results, along_lines)
-        elif along_lines:
-            for vector, result in zip(vectors, results, strict=True):
-                self._dot_lines(vector, result)
-        else:
-            self._sum_lines(vectors, results)
+    def _takes_blocks(self, vectors: Floats) -> bool:
+        return len(vectors) > 2 and not self.is_sparse
 
-    def _dot_lines(self, vector: Floats, dots: Floats) -> None:
-        cost = self.product_nanoseconds
-        run_parts(lambda *part: dot_lines(self.lines, vector, dots, *part), cost, self.n_jobs)
+    def _dot_lines(self, vectors: Floats, offsets: list[float], dots: Floats) -> Floats:
+        def fill(*part: int) -> None:
+            for k, offset in enumerate(offsets):
+                dot_lines(self.lines, vectors[k], offset, dots[k], *part)
+
+        run_parts(fill, self.product_nanoseconds * len(offsets), self.n_jobs)
+        return dots
 
     def _split(self, n_vectors: int, length: int) -> tuple[int, int]:
         """Return the numbers of partial sums, which the threads must not affect, and of threads."""
         n_parts = self.product_nanoseconds / gram.LEAST_PART_NANOSECONDS
         n_threads = thread_count(self.n_jobs) if n_parts * n_vectors >= 2 else 1
-        n_parts = min(n_parts, self.X.size / (4 * length * n_vectors), gram.MOST_PARTS)
-        return 2 ** int(math.log2(max(n_parts, 1))), n_threads
+        return gram.part_count(n_parts, self.X.size / (4 * length * n_vectors)), n_threads
 
-    def _sum_lines(self, factors: Floats, totals: Floats) -> None:
-        n_parts, n_threads = self._split(*totals.shape)
-        parts = totals[None] if n_parts == 1 else np.empty((n_parts, *totals.shape))
+    def _sum_lines(
+        self, factors: Floats, length: int, along: Floats = _NO_VECTOR, offset: float = 0.0
+    ) -> Floats:
+        """Return what `sum_lines` gives for each row of `factors`."""
+        n_parts, n_threads = self._split(len(factors), length)
+        parts = np.empty((n_parts, len(factors), length + 1))
 
         def add(task: int) -> None:
             k, part = divmod(task, n_parts)
-            sum_lines(self.lines, factors[k], parts[part, k], part, n_parts)
+            sum_lines(self.lines, factors[k], along, offset, parts[part, k], part, n_parts)
 
-        run_tasks(add, n_parts * len(totals), n_threads)
-        if n_parts > 1:
-            np.add.reduce(parts, out=totals)
+        run_tasks(add, n_parts * len(factors), n_threads)
+        return parts[0] if n_parts == 1 else np.add.reduce(parts)
 
-    def _multiply_in_blocks(self, vectors: Floats, results: Floats, along_lines: bool) -> None:
+    def _multiply_in_blocks(self, vectors: Floats, length: int, along_lines: bool) -> Floats:
+        """Return, for each vector, the lines' products with it or their sum weighted by it."""
         lines = self.X if self.by_rows else self.X.T
-        n_parts, n_threads = self._split(len(vectors), 1 if along_lines else lines.shape[1])
+        n_parts, n_threads = self._split(len(vectors), 1 if along_lines else length)
         step = max(16, _BLOCK_VALUES // lines.shape[1])
-        parts = np.zeros((0 if along_lines else n_parts, *results.shape))
+        parts = np.zeros((1 if along_lines else n_parts, len(vectors), length))
 
         def multiply(part: int) -> None:
             stop = len(lines) * (part + 1) // n_parts
             for first in range(len(lines) * part // n_parts, stop, step):
                 some = slice(first, min(first + step, stop))
                 if along_lines:
-                    results[:, some] = vectors @ lines[some].T
+                    parts[0, :, some] = vectors @ lines[some].T
                 else:
                     parts[part] += vectors[:, some] @ lines[some]
 
         run_tasks(multiply, n_parts, n_threads)
-        if not along_lines:
-            np.add.reduce(parts, out=results)
+        return parts[0] if len(parts) == 1 else np.add.reduce(parts)
 
     def squares(self, weights: Floats) -> Floats:
         squares = np.zeros(self.n_features + 1)
-        weighted_squares(self.lines, self.by_rows, self.shift, weights, squares)
+        sum_squares(self.lines, self.by_rows, self.shift, weights, not self.by_rows, squares[:-1])
         squares[-1] = weights.sum()
         if self.is_sparse and self.is_shifted:
             sums = self.transposed_times(weights[None])[0, :-1]
             squares[:-1] -= self.shift * (2 * sums + squares[-1] * self.shift)
         return squares
 
-    def gram(self, weights: Floats, columns: Indices | None = None, rough: bool = False) -> Floats:
+    def gram(
+        self, weights: Floats, columns: Indices | None = None, rough: Roughness = EXACT
+    ) -> Floats:
         if self._whole is not None:
             rows = self._whole if columns is None else self._whole[:, np.append(columns, -1)]
             rows = rows * np.sqrt(weights)[:, None]
             return rows.T @ rows
         chosen = np.arange(self.n_features) if columns is None else columns
-        dtype = np.float32 if rough else np.float64
+        dtype = np.float32 if rough.is_single else np.float64
+        if rough.most_rows < self.n_rows and 2 * rough.most_rows < np.count_nonzero(weights > 0):
+            weights = thinned(weights, rough.most_rows, self.leverages)
         if not self.is_sparse:
             given = self.lines[0], self.by_rows, self.shift, weights, chosen
             return gram.dense_gram(*given, dtype, self.n_jobs)
+        if columns is not None and self.by_rows and self.n_features < 3 * len(columns) + 100:
+            places = np.append(columns, -1)  # sooner than the columns could be picked out
+            return self.gram(weights, None, Roughness(rough.is_single))[np.ix_(places, places)]
         rows = (self.X if columns is None else self.X[:, columns]).tocsr()
         shift, size = self.shift[chosen], len(chosen)
         if gram.sparse_nanoseconds(1, rows.nnz / self.n_rows) > gram.dense_nanoseconds(2, size) > 0:
-            return self._densified_gram(rows, shift, weights, rough)
+            return self._densified_gram(rows, shift, weights, Roughness(rough.is_single))
         products = gram.sparse_gram(flat_parts(rows), size, weights, self.n_jobs)
         return shifted_gram(products, shift) if self.is_shifted else products
 
-    def _densified_gram(self, rows: Matrix, shift: Floats, weights: Floats, rough: bool) -> Floats:
+    def _densified_gram(
+        self, rows: Matrix, shift: Floats, weights: Floats, rough: Roughness
+    ) -> Floats:
         used = np.flatnonzero(weights > 0)
         total: Array = np.zeros((len(shift) + 1,) * 2)
         step = max(1024, 16 * _BLOCK_VALUES // len(shift))

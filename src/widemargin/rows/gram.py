@@ -22,7 +22,7 @@ _BLOCK_ROWS = 128
 # packing one value.
 _TILE_COST, _PAIR_COST, _PACKING_COST = 0.018, 0.6, 0.4
 LEAST_PART_NANOSECONDS = 100e3
-MOST_PARTS = 16
+_MOST_PARTS = 16
 _PARTIAL_SUMS_BYTES = 4e6
 _CALL_NANOSECONDS = 100e6  # lets Ctrl-C through
 
@@ -163,10 +163,18 @@ def sparse_nanoseconds(n_rows: float, row_entries: float) -> float:
     return n_rows * row_entries * _PAIR_COST * (2 + row_entries / 2)
 
 
+def part_count(worthwhile: float, most: float) -> int:
+    """Return how many partial sums to take, where so many would each be worth a thread.
+
+    Rounding depends on the split, so the split must not depend on the thread count. Every part
+    costs a call and a sum, so their number grows more slowly than the work.
+    """
+    return 2 ** int(math.log2(max(min(math.sqrt(2 * worthwhile), most, _MOST_PARTS), 1)))
+
+
 def _n_parts(nanoseconds: float, n_bytes: int) -> int:
-    """Rounding depends on the split, so the split must not depend on the thread count."""
-    most = min(nanoseconds / LEAST_PART_NANOSECONDS, _PARTIAL_SUMS_BYTES / n_bytes, MOST_PARTS)
-    return 2 ** int(math.log2(max(most, 1)))
+    worthwhile = nanoseconds / (LEAST_PART_NANOSECONDS + n_bytes / 4)
+    return part_count(worthwhile, _PARTIAL_SUMS_BYTES / n_bytes)
 
 
 def _share(items: Any, part: int, n_parts: int) -> Any:
@@ -219,7 +227,7 @@ def dense_gram(
 def sparse_gram(lines: Lines, n_columns: int, weights: Floats, n_jobs: int | None) -> Floats:
     rows, size = np.flatnonzero(weights > 0), n_columns + 1
     cost = sparse_nanoseconds(len(rows), len(lines[0]) / len(weights))
-    n_parts = _n_parts(cost / 2, size * size)
+    n_parts = _n_parts(cost, 8 * size * size)
     parts = np.zeros((n_parts, size * size))
 
     def add(part: int) -> None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.native.arrays import Floats, Indices
+from widemargin.rows.design import EXACT, Roughness
 from widemargin.shards.base import Shards
 from widemargin.solvers.linear.losses import Loss, Tube
 from widemargin.solvers.linear.risk import Evaluation, Risk
@@ -32,11 +33,11 @@ class Outline(NamedTuple):
     gram_nanoseconds: float  # of all the columns
 
 
-def _hessians(risk: Risk, coef: Floats, pairs: list[Pair], rough: int) -> tuple[Floats, ...]:
+def _hessians(risk: Risk, coef: Floats, pairs: list[Pair], rough: Roughness) -> tuple[Floats, ...]:
     return tuple(risk.hessian(coef, pair, None, rough) for pair in pairs)
 
 
-def _evaluation(risk: Risk, coef: Floats, pairs: list[Pair], rough: int) -> tuple[Any, ...]:
+def _evaluation(risk: Risk, coef: Floats, pairs: list[Pair], rough: Roughness) -> tuple[Any, ...]:
     return *risk.evaluate(coef), *_hessians(risk, coef, pairs, rough)
 
 
@@ -56,7 +57,7 @@ class _Point:
         self.coef = coef
         self.evaluation: Evaluation | None = None
         self.needed_hessian = False
-        self.blocks: dict[tuple[Pair, int], Floats] = {}
+        self.blocks: dict[tuple[Pair, Roughness], Floats] = {}
 
 
 class SummedRisk:
@@ -72,7 +73,7 @@ class SummedRisk:
         self.product_nanoseconds = outline.product_nanoseconds + self.pass_nanoseconds / 2
         self._points: list[_Point] = []
         self._expects_hessian = True  # until a solver takes a step without a new one
-        self._is_rough = 0  # as the last Hessian was
+        self._rough = EXACT  # as the last Hessian was
 
     def _at(self, coef: Floats) -> _Point:
         """Remember two points: where a line starts, and where on it the search has got to."""
@@ -98,12 +99,10 @@ class SummedRisk:
         point = self._at(coef)
         if point.evaluation is None:
             pairs = self._pairs_to_foresee()
-            question = partial(_evaluation, coef=coef, pairs=pairs, rough=self._is_rough)
+            question = partial(_evaluation, coef=coef, pairs=pairs, rough=self._rough)
             value, loss, slack, gradient, *blocks = self.risks.total(question)
             point.evaluation = Evaluation(value, loss, slack, gradient)
-            point.blocks |= {
-                (pair, self._is_rough): x for pair, x in zip(pairs, blocks, strict=True)
-            }
+            point.blocks |= {(pair, self._rough): x for pair, x in zip(pairs, blocks, strict=True)}
         return point.evaluation
 
     def along(self, coef: Floats, direction: Floats, step: float) -> tuple[float, float, float]:
@@ -121,10 +120,12 @@ class SummedRisk:
         first_slope, slope = (float(np.vdot(end.gradient, direction)) for end in (here, there))
         return there.value, slope, (slope - first_slope) / step
 
-    def hessian(self, coef: Floats, outputs: Pair, columns: Indices | None, rough: int) -> Floats:
-        blocks, self._is_rough = self._at(coef).blocks, rough
+    def hessian(
+        self, coef: Floats, outputs: Pair, columns: Indices | None, rough: Roughness
+    ) -> Floats:
+        blocks, self._rough = self._at(coef).blocks, rough
         self._at(coef).needed_hessian = True
-        block = blocks.get((outputs, False), blocks.get((outputs, rough)))
+        block = blocks.get((outputs, EXACT), blocks.get((outputs, rough)))
         if block is None:
             pairs, size = self._pairs(outputs[0] == outputs[1]), self.shape[1]
             is_narrow = columns is not None and 2 * len(columns) < size

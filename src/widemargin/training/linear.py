@@ -10,7 +10,8 @@ import scipy.sparse as sp
 from widemargin.models.linear_model import LinearModel
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.blas import single_threaded_blas
-from widemargin.rows.design import Design, MatrixDesign, sparse_if_mostly_zero, typical_row
+from widemargin.rows.design import Design, MatrixDesign, typical_row
+from widemargin.rows.sparsity import sparse_if_mostly_zero
 from widemargin.solvers.driver import Certificate, Run, combine
 from widemargin.solvers.linear.jobs import are_side_by_side, run_jobs
 from widemargin.solvers.linear.losses import SQUARED_ERROR
@@ -83,7 +84,7 @@ class LinearTrainer:
         # A squared error needs few passes over the rows, too few to pay for converting them.
         is_iterated = targets.each[0].loss != SQUARED_ERROR
         if isinstance(X, np.ndarray) and is_iterated and preconditioner is None:
-            X = sparse_if_mostly_zero(X)
+            X = sparse_if_mostly_zero(X, run.n_jobs)
         self.design: Design = X
         if sp.issparse(X) or isinstance(X, np.ndarray):
             shift = typical_row(X, targets.weights) if settings.has_free_intercept else None
@@ -113,7 +114,8 @@ class LinearTrainer:
         if alone_on_thread and isinstance(design, MatrixDesign):
             design = design.on_threads(1)
         risk = DesignRisk(design, target.loss, target.values, target.costs)
-        return Problem(risk, self.penalty, target.unit, self._preconditioner)
+        given = risk, self.penalty, target.unit, self._preconditioner
+        return Problem(*given, intercepts=target.intercepts)
 
     def _starts(self, model: LinearModel | None) -> list[Start | None]:
         """Return an earlier model's coefficients for each problem, if it had the same shape."""

@@ -1,5 +1,6 @@
 """What a linear model is to predict, as independent problems; and their answers as one model."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ class Target(NamedTuple):
     costs: Floats
     unit: float = 1.0
     offset: float = 0.0
+    intercepts: Floats | float = 0.0  # the best, if known, where the slopes are zero
 
 
 @dataclass(frozen=True)
@@ -89,18 +91,27 @@ def class_targets(
     is_softmax = settings.loss == "logistic" and not settings.one_vs_all
     task: Task = "binary" if len(classes) == 2 else "softmax" if is_softmax else "one-vs-all"
     mixing = None if len(trained) == len(classes) else np.eye(len(classes))[:, trained]
+
+    def contest(own: int, costs: Floats) -> Target:
+        signs = np.where(np.arange(len(classes)) == own, 1.0, -1.0)
+        is_odds = settings.loss == "logistic" and settings.has_free_intercept
+        log_odds = math.log(totals[own]) - math.log(totals[signs < 0].sum()) if is_odds else 0.0
+        return Target(loss, signs.take(labels), costs, intercepts=log_odds)
+
     if len(trained) == 2:
-        each = [Target(loss, (labels == trained[1]) * 2.0 - 1.0, costs)]
+        each = [contest(trained[1], costs)]
         if mixing is not None:
             mixing = mixing @ [[-1.0], [1.0]] / (2 if is_softmax else 1)
     elif is_softmax:
         numbers = np.maximum(np.cumsum(totals > 0) - 1, 0)
-        each = [Target(Softmax(len(trained)), numbers[labels], costs)]
+        logs = np.log(totals[trained]) * settings.has_free_intercept
+        each = [
+            Target(Softmax(len(trained)), numbers[labels], costs, intercepts=logs - logs.mean())
+        ]
     else:
         is_split = settings.weighs_own_class_only and settings.class_weight is not None
-        owners = (labels == number for number in trained)
         each = [
-            Target(loss, own * 2.0 - 1.0, np.where(own, costs, weights) if is_split else costs)
-            for own in owners
+            contest(k, np.where(labels == k, costs, weights) if is_split else costs)
+            for k in trained.tolist()
         ]
     return Targets(task, each, weights, class_weight, mixing)

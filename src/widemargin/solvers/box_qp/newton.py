@@ -11,9 +11,9 @@ import numpy as np
 from widemargin.native import simd
 from widemargin.native.arrays import Floats, Indices
 from widemargin.native.jit import inner
-from widemargin.rows.lines import dot
 from widemargin.solvers.box_qp.smo import WorkingSet, move
 from widemargin.solvers.box_qp.state import group_of
+from widemargin.solvers.factor import rotate, solve
 
 
 @inner
@@ -36,34 +36,13 @@ def _factorise(factor: Floats, size: int, stride: int, least_pivot: float) -> No
 
 
 @inner
-def _solve(factor: Floats, size: int, stride: int, vector: Floats) -> None:
-    """Overwrite `vector` with the solution of U'U x = vector; a variable with no row gets 0."""
-    for i in range(size):
-        row, rest = factor[i * stride + i + 1 : i * stride + size], vector[i + 1 : size]
-        pivot = factor[i * stride + i]
-        vector[i] = value = vector[i] / pivot if pivot > 0 else 0.0
-        for j in range(len(row)):
-            rest[j] -= value * row[j]
-    for i in range(size - 1, -1, -1):
-        row, pivot = factor[i * stride + i + 1 : i * stride + size], factor[i * stride + i]
-        vector[i] = (vector[i] - dot(row, vector[i + 1 :])) / pivot if pivot > 0 else 0.0
-
-
-@inner
-def _remove(factor: Floats, size: int, stride: int, removed: int) -> None:
+def _remove(factor: Floats, removed: int) -> None:
     """Take a variable out of the factor, by rotating its row into those below."""
-    factor[removed * stride + removed] = 0.0
+    size = len(factor)
+    factor[removed, removed] = 0.0
     for i in range(removed + 1, size):
-        row = factor[i * stride + i : i * stride + size]
-        extra = factor[removed * stride + i : removed * stride + size]
-        if row[0] > 0:
-            length = math.sqrt(row[0] * row[0] + extra[0] * extra[0])
-            cosine, sine = row[0] / length, extra[0] / length
-            for j in range(len(row)):
-                row[j], extra[j] = (
-                    cosine * row[j] + sine * extra[j],
-                    cosine * extra[j] - sine * row[j],
-                )
+        if factor[i, i] > 0:
+            rotate(factor[i][i:size], factor[removed][i:size])
 
 
 @inner
@@ -130,12 +109,13 @@ def newton(ws: WorkingSet, indices: Indices, work: Floats) -> None:
     for a in range(size):
         factor[a * stride + a] += ridge
     _factorise(factor, size, stride, ridge / 2)
+    triangle = factor[: size * stride].reshape(size, stride)
     for i in range(ws.size):
         before[i] = ws.coef[i]
     for _ in range(size // 4 + 16 if size else 0):
         for a in range(size):
             direction[a] = descent[a]
-        _solve(factor, size, stride, direction)
+        solve(triangle, direction[:size])
         step, blocker, first_total, last_total = 1.0, -1, 0.0, 0.0
         for a in range(size):
             if anchors[a] == anchors[0]:
@@ -155,7 +135,7 @@ def newton(ws: WorkingSet, indices: Indices, work: Floats) -> None:
         move(ws, anchors[size - 1], -step * last_total)
         if blocker < 0:
             break
-        _remove(factor, size, stride, blocker)
+        _remove(triangle, blocker)
     for i in range(ws.size):
         change = ws.coef[i] - before[i]
         if change != 0:

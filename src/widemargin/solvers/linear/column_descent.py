@@ -61,7 +61,7 @@ def _visit(
     gain = 0.0
     for position in range(len(order)):
         j = order[position]
-        prefetch_line(lines, order[min(position + 1, len(order) - 1)])
+        prefetch_line(lines, order[min(position + 1, len(order) - 1)], len(moves))
         slope = slopes[j] + line_dot(lines, j, moves) - sums[j] * drift[0]
         pull = squares[j] * coef[j] - slope if squares[j] > 0 else 0.0
         move = proximal(pull, squares[j] + l2[j], l1[j], lower[j], upper[j]) - coef[j]

@@ -5,8 +5,9 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from widemargin.native.arrays import Array, Floats
-from widemargin.rows.design import MatrixDesign, weighted_sample
+from widemargin.rows.design import MatrixDesign, Roughness
 from widemargin.rows.matrix import to_dense
+from widemargin.rows.sampling import weighted_sample
 from widemargin.solvers.linear.losses import CoupledTerms
 from widemargin.solvers.linear.risk import DesignRisk, Risk
 
@@ -36,23 +37,12 @@ def sampled_nanoseconds(risk: Risk) -> float:
     return min(_costs(risk, risk.shape[0], size, share)) + 10 * _CALL_NANOSECONDS
 
 
-def _leverages(design: MatrixDesign) -> Floats:
-    """Return each row's share of the columns' squares, which is large if it has a rare feature."""
-    squares = design.squares(np.ones(design.n_rows))[:-1]
-    scale = np.divide(1.0, squares, out=np.zeros(len(squares)), where=squares > 0)
-    step = max(1, _BLOCK_VALUES // design.n_features)
-    blocks = (
-        to_dense(design.X[i : i + step]) - design.shift for i in range(0, design.n_rows, step)
-    )
-    return np.concatenate([np.square(rows) @ scale for rows in blocks]) + 1 / design.n_rows
-
-
 def sampled(risk: Risk, coef: Floats) -> Risk:
     """Return a risk of fewer rows, with about the same Hessian at `coef`."""
     assert isinstance(risk, DesignRisk)
     design, bends = risk.design, risk.terms(coef).curvatures.sum(axis=0)
     assert isinstance(design, MatrixDesign)
-    bends *= design.once("leverages", lambda: _leverages(design))
+    bends *= design.leverages
     rows, kept = weighted_sample(bends, _SAMPLED_ROWS_A_VARIABLE * coef.size)
     if len(rows) == 0:
         return risk
@@ -79,7 +69,7 @@ def _couplings(risk: Risk, coef: Floats, chosen: Array) -> Floats:
     return total
 
 
-def joint_hessian(risk: Risk, coef: Floats, chosen: Array, rough: int) -> Floats:
+def joint_hessian(risk: Risk, coef: Floats, chosen: Array, rough: Roughness) -> Floats:
     """Return the Hessian of the `chosen` variables. An output that has any has its intercept."""
 
     def block(k: int, m: int) -> Floats:

@@ -64,7 +64,9 @@ def limit_reached(goal: Goal, iterations: int) -> Ending | None:
 
 def descend(problem: Problem, method: Method, goal: Goal, start: Floats | None) -> Job[Solution]:
     risk, penalty, unit = problem.risk, problem.penalty, problem.unit
-    coef = penalty.clipped(np.zeros(risk.shape) if start is None else start)
+    coef = np.zeros(risk.shape)
+    coef[:, -1] = problem.intercepts if goal.method == "auto" else 0.0
+    coef = penalty.clipped(coef if start is None else start)
     smoothing = 0.0
     if has_corners(risk.loss):
         smoothing = unit * (_FIRST_SMOOTHING if start is None else _WARM_SMOOTHING)

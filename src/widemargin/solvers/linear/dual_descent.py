@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.native import simd
 from widemargin.native.arrays import Floats, Indices
 from widemargin.native.jit import compiled, inner
 from widemargin.rows.design import MatrixDesign
@@ -29,6 +30,7 @@ _INTERCEPT_SHARE = 0.05
 _LEAST_INTERCEPT_PULL = 200.0
 # A row is set aside if it rests by more than this share of the last pass's largest change.
 _LEEWAY = 0.15
+_AHEAD = 6  # visits, by which what a row needs is fetched
 # Passes over all the rows, after which Newton's method is the better bet.
 _MOST_PASSES = {"smooth": 60, "corners": 1500}
 
@@ -72,8 +74,12 @@ def _visit(
     gain, largest, n_kept, slopes = 0.0, 0.0, 0, coef[:-1]
     for position in range(len(order)):
         i = order[position]
-        if position + 1 < len(order):
-            prefetch_line(lines, order[position + 1])
+        if position + _AHEAD < len(order):
+            ahead = order[position + _AHEAD]
+            for array in (targets, costs, squares, multipliers, gains):
+                simd.prefetch(array, ahead)
+            simd.prefetch(lines[1], ahead)
+            prefetch_line(lines, order[position + 2], len(slopes))
         old, target, stiffness = multipliers[i], targets[i], costs[i] * (squares[i] + reach)
         score, is_resting = line_dot(lines, i, slopes) + coef[-1], False
         if shape.softness < 0:

@@ -13,8 +13,8 @@ import numpy as np
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.jit import compiled, inner
 from widemargin.rows.lines import add_multiple
+from widemargin.solvers import factor as cholesky
 from widemargin.solvers.driver import Run
-from widemargin.solvers.linear import factor as cholesky
 from widemargin.solvers.linear.penalties import Separable, proximal
 from widemargin.solvers.linear.problem import Job
 
@@ -109,8 +109,7 @@ def _solve_face(
         moves = face.scratch[0][: members[-1]]
         for i in range(len(moves)):
             moves[i] = -slopes[members[i]]
-        cholesky.solve_lower(face.factor, moves)
-        cholesky.solve_upper(face.factor, moves)
+        cholesky.solve(face.factor, moves)
         n_solves += 1
         step, blocker, rest = 1.0, -1, 0.0
         for i in range(len(moves)):

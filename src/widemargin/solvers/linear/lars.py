@@ -12,8 +12,8 @@ import numpy as np
 
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.jit import compiled
+from widemargin.solvers import factor as cholesky
 from widemargin.solvers.driver import Certificate, Ending
-from widemargin.solvers.linear import factor as cholesky
 from widemargin.solvers.linear.descent import limit_reached
 from widemargin.solvers.linear.problem import Goal, Job, Path, Problem
 from widemargin.solvers.linear.squared_errors import Origin, certify

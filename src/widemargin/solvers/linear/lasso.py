@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from widemargin.native.arrays import Floats, Indices
+from widemargin.rows.design import EXACT
 from widemargin.solvers.driver import Certificate
 from widemargin.solvers.linear.descent import limit_reached
 from widemargin.solvers.linear.gram_descent import GramPath, descend_gram
@@ -131,7 +132,7 @@ def working_set_path(
         columns = np.flatnonzero(chosen)
         if len(columns) > gram_limit(risk) or not gram_serves(risk, int((violations > 0).sum())):
             break
-        gram = risk.hessian(zero, (0, 0), columns[:-1], False)
+        gram = risk.hessian(zero, (0, 0), columns[:-1], EXACT)
         quadratic = Quadratic(origin.value, origin.gradient[columns], gram)
         start = hints[0][0, columns]
         part = yield from _descend(quadratic, penalty.on(columns), start, stretch, problem, goal)

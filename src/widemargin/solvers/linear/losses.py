@@ -2,13 +2,31 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeGuard
 
 import numpy as np
 
+from widemargin.native import simd
 from widemargin.native.arrays import Array, Floats
 from widemargin.native.jit import compiled, inner, inner_sum
+from widemargin.solvers.linear.lanes import exp_of_negative, load, log1p_of_share, size_of, store
+
+_NO_ANCHORS = np.empty(0)  # read as zeros
+
+
+@inner_sum
+def _line_sums(slopes: Floats, curvatures: Floats, moves: Floats) -> tuple[float, float]:
+    slope, curvature = 0.0, 0.0
+    for i in range(len(moves)):
+        slope += slopes[i] * moves[i]
+        curvature += curvatures[i] * moves[i] * moves[i]
+    return slope, curvature
+
+
+@compiled
+def _along(slopes: Floats, curvatures: Floats, moves: Floats) -> tuple[float, float]:
+    return _line_sums(slopes[0], curvatures[0], moves[0])
 
 
 @dataclass
@@ -25,9 +43,9 @@ class Terms:
     slopes: Floats
     curvatures: Floats
 
-    def curved(self, moves: Floats) -> Floats:
-        """Return the change in the slopes when the scores move."""
-        return self.curvatures * moves
+    def along(self, moves: Floats) -> tuple[float, float]:
+        """Return the two derivatives of `value` as the scores move."""
+        return _along(self.slopes, self.curvatures, moves)
 
 
 @dataclass
@@ -37,7 +55,11 @@ class CoupledTerms(Terms):
     probabilities: Floats
     shares: Floats
 
+    def along(self, moves: Floats) -> tuple[float, float]:
+        return float(np.vdot(self.slopes, moves)), float(np.vdot(self.curved(moves), moves))
+
     def curved(self, moves: Floats) -> Floats:
+        """Return the change in the slopes when the scores move."""
         result = moves - np.einsum("ki,ki->i", self.probabilities, moves)
         return np.multiply(result, self.shares, out=result)
 
@@ -50,26 +72,19 @@ class Loss(Protocol):
     def terms(self, scores: Floats, targets: Array, weights: Floats) -> Terms: ...
 
 
-@inner_sum
-def _logistic_sum(
-    scores: Floats, signs: Floats, weights: Floats, slopes: Floats, curvatures: Floats
-) -> float:
-    total = 0.0
-    for i in range(len(scores)):
-        margin, odds = signs[i] * scores[i], slopes[i]
-        total += weights[i] * (curvatures[i] - (margin if margin < 0 else 0.0))
-        likelier = 1 / (1 + odds)
-        slopes[i] = -signs[i] * weights[i] * likelier * (1.0 if margin < 0 else odds)
-        curvatures[i] = weights[i] * odds * likelier * likelier
-    return total
-
-
 @compiled
-def _finish_logistic(
-    scores: Floats, signs: Floats, weights: Floats, slopes: Floats, curvatures: Floats
-) -> float:
-    """On entry `slopes` holds exp(-|score|), and `curvatures` the log of one more than that."""
-    return _logistic_sum(scores, signs, weights, slopes, curvatures)
+def _logistic_terms(scores: Floats, signs: Floats, weights: Floats, derivatives: Floats) -> float:
+    slopes, curvatures, own = derivatives[0, 0], derivatives[1, 0], scores[0]
+    total = simd.filled(own, 0, 1)
+    for i in range(0, len(own), simd.lanes(own)):
+        sign, weight = load(signs, i), load(weights, i)
+        margin = sign * load(own, i)
+        odds = exp_of_negative(0 - size_of(margin))
+        total += weight * (log1p_of_share(odds) - simd.minimum(0, margin))
+        likelier = 1 / (1 + odds)
+        store(slopes, i, (0 - sign) * weight * likelier * simd.where(margin < 0, 1, odds))
+        store(curvatures, i, weight * odds * likelier * likelier)
+    return simd.lane_sum(total)
 
 
 @dataclass(frozen=True)
@@ -79,42 +94,45 @@ class Logistic:
     is_gradual: ClassVar[bool] = True
 
     def terms(self, scores: Floats, targets: Array, weights: Floats) -> Terms:
-        slopes = np.copysign(scores, -1.0)
-        curvatures = np.log1p(np.exp(slopes, out=slopes))
-        value = _finish_logistic(scores[0], targets, weights, slopes[0], curvatures[0])
-        return Terms(value, value, 0.0, slopes, curvatures)
+        derivatives = np.empty((2, *scores.shape))
+        value = _logistic_terms(scores, targets, weights, derivatives)
+        return Terms(value, value, 0.0, derivatives[0], derivatives[1])
+
+
+@inner
+def _softmax_lanes(
+    scores: Floats, targets: Floats, weights: Floats, i: int, found: Floats, rests: Floats
+) -> None:
+    """The others' odds are summed apart, so that a row that is all but sure keeps its digits."""
+    slopes, curvatures, probabilities, shares = found[0], found[1], found[2], found[3]
+    target, weight, top = load(targets, i), load(weights, i), load(scores[0], i)
+    for k in range(1, len(scores)):
+        top = simd.maximum(top, load(scores[k], i))
+    others = own = shortfall = simd.filled(weights, 0, 1)
+    for k in range(len(scores)):
+        gap = load(scores[k], i) - top
+        odds, is_own = exp_of_negative(gap), target == k
+        store(probabilities[k], i, odds)
+        others += simd.where(is_own, 0, odds)
+        own, shortfall = simd.where(is_own, odds, own), simd.where(is_own, 0 - gap, shortfall)
+    store(rests[0], i, others + (own - 1))
+    store(rests[1], i, shortfall)
+    inverse = 1 / (others + own)
+    for k in range(len(scores)):
+        probability = load(probabilities[k], i) * inverse
+        share = probability * weight
+        store(probabilities[k], i, probability)
+        store(shares[k], i, share)
+        store(curvatures[k], i, share * (1 - probability))
+        store(slopes[k], i, simd.where(target == k, (0 - weight) * others * inverse, share))
 
 
 @compiled
-def _finish_softmax(
-    targets: Array,
-    weights: Floats,
-    probabilities: Floats,
-    shares: Floats,
-    slopes: Floats,
-    curvatures: Floats,
-    rests: Floats,
+def _softmax_terms(
+    scores: Floats, targets: Floats, weights: Floats, found: Floats, rests: Floats
 ) -> None:
-    """On entry `probabilities` holds the exponentials. `rests` gets the others' sum, and the own.
-
-    They are summed apart, so that a row that is all but certain keeps its small loss and slope.
-    """
-    others, own, inverse = rests[0], rests[1], rests[2]
-    for k in range(len(probabilities)):
-        line = probabilities[k]
-        for i in range(len(targets)):
-            others[i] += 0.0 if targets[i] == k else line[i]
-            own[i] += line[i] if targets[i] == k else 0.0
-    for i in range(len(targets)):
-        inverse[i] = 1 / (others[i] + own[i])
-    for k in range(len(probabilities)):
-        line, share, slope, curvature = probabilities[k], shares[k], slopes[k], curvatures[k]
-        for i in range(len(targets)):
-            line[i] *= inverse[i]
-            share[i] = line[i] * weights[i]
-            curvature[i] = share[i] * (1 - line[i])
-        for i in range(len(targets)):
-            slope[i] = -weights[i] * others[i] * inverse[i] if targets[i] == k else share[i]
+    for i in range(0, len(targets), simd.lanes(scores)):
+        _softmax_lanes(scores, targets, weights, i, found, rests)
 
 
 @dataclass(frozen=True)
@@ -125,16 +143,10 @@ class Softmax:
     is_gradual: ClassVar[bool] = True
 
     def terms(self, scores: Floats, targets: Array, weights: Floats) -> Terms:
-        probabilities = scores - scores.max(axis=0)
-        shortfalls = -probabilities.take(targets * len(targets) + np.arange(len(targets)))
-        np.exp(probabilities, out=probabilities)
-        (shares, slopes, curvatures), rests = (
-            np.empty((3, *scores.shape)),
-            np.zeros((3, len(targets))),
-        )
-        _finish_softmax(targets, weights, probabilities, shares, slopes, curvatures, rests)
-        value = float(weights @ (shortfalls + np.log1p(rests[0] + (rests[1] - 1))))
-        return CoupledTerms(value, value, 0.0, slopes, curvatures, probabilities, shares)
+        found, rests = np.empty((4, *scores.shape)), np.empty((2, len(targets)))
+        _softmax_terms(scores, targets.astype(np.float64), weights, found, rests)
+        value = float(weights @ (np.log1p(rests[0]) + rests[1]))
+        return CoupledTerms(value, value, 0.0, *found)
 
 
 class TubeShape(NamedTuple):
@@ -159,47 +171,37 @@ def best_multiplier(shape: TubeShape, target: float, pull: float, stiffness: flo
     return math.copysign(size if size < shape.cap else shape.cap, pull)
 
 
-@inner_sum
-def _tube_sums(
-    shape: TubeShape,
-    smoothing: float,
-    given: tuple[Floats, Floats, Floats, Floats],
-    slopes: Floats,
-    curvatures: Floats,
-) -> tuple[float, float, float]:
-    scores, targets, weights, anchors = given
-    value, loss, tangent = 0.0, 0.0, 0.0
-    stiffness = shape.softness + smoothing
-    give, cap, epsilon = 1 / stiffness, shape.cap, shape.epsilon
-    wrong_side = 0.0 if shape.one_sided else 1.0
-    for i in range(len(scores)):  # branch-free, so that it vectorises
-        error, weight = targets[i] - scores[i], weights[i]
-        pull = error + smoothing * anchors[i]
-        size = (abs(pull) * (wrong_side if pull * targets[i] < 0 else 1.0) - epsilon) * give
-        curvatures[i] = weight * give if (size >= 0) & (size < cap) else 0.0
-        if shape.one_sided & (size == 0):
-            curvatures[i] = 0.0
-        size = 0.0 if size < 0 else size
-        size = cap if size > cap else size
-        a = -size if pull < 0 else size
-        slopes[i] = -weight * a
-        line = a * error - size * (epsilon + 0.5 * shape.softness * size)
-        tangent += weight * line
-        value += weight * (line - 0.5 * smoothing * (a - anchors[i]) ** 2)
-        excess = abs(error) * (wrong_side if error * targets[i] < 0 else 1.0) - epsilon
-        loss += weight * (excess if excess > 0 else 0.0)
-    return value, loss, tangent
-
-
 @compiled
 def _tube_terms(
     shape: tuple[Any, ...],
     smoothing: float,
-    given: tuple[Floats, Floats, Floats, Floats],
-    slopes: Floats,
-    curvatures: Floats,
+    scores: Floats,
+    given: tuple[Floats, Floats, Floats],
+    derivatives: Floats,
 ) -> tuple[float, float, float]:
-    return _tube_sums(TubeShape(*shape), smoothing, given, slopes, curvatures)
+    """Return the smooth loss, the true one if it has corners, and the tangent's."""
+    (one_sided, epsilon, softness, cap), (targets, weights, anchors) = shape, given
+    slopes, curvatures, own = derivatives[0, 0], derivatives[1, 0], scores[0]
+    value = loss = tangent = zero = simd.filled(own, 0, 1)
+    give, wrong_side = 1 / (softness + smoothing), 0.0 if one_sided else 1.0
+    for i in range(0, len(own), simd.lanes(own)):
+        target, weight = load(targets, i), load(weights, i)
+        error, anchor = target - load(own, i), load(anchors, i)
+        pull = error + smoothing * anchor
+        size = (
+            size_of(pull) * simd.where(pull * target < 0, wrong_side, zero + 1) - epsilon
+        ) * give
+        is_flat = size == 0 if one_sided else size < 0
+        store(curvatures, i, simd.where(is_flat, 0, simd.where(size < cap, weight * give, 0)))
+        size = simd.minimum(cap, simd.maximum(0, size))
+        a = simd.where(pull < 0, 0 - size, size)
+        store(slopes, i, 0 - weight * a)
+        line = a * error - size * (epsilon + 0.5 * softness * size)
+        tangent += weight * line
+        value += weight * (line - 0.5 * smoothing * (a - anchor) * (a - anchor))
+        excess = size_of(error) * simd.where(error * target < 0, wrong_side, zero + 1) - epsilon
+        loss += weight * simd.maximum(excess, 0)
+    return simd.lane_sum(value), simd.lane_sum(loss), simd.lane_sum(tangent)
 
 
 @dataclass(frozen=True)
@@ -220,18 +222,15 @@ class Tube:
         return self.shape == SQUARED_ERROR.shape
 
     def terms(self, scores: Floats, targets: Array, weights: Floats) -> Terms:
-        slopes, curvatures = np.empty((2, *scores.shape))
-        anchors = np.zeros(len(targets)) if self.anchors is None else self.anchors
-        given = scores[0], targets, weights, anchors
-        value, loss, tangent = _tube_terms(
-            tuple(self.shape), self.smoothing, given, slopes[0], curvatures[0]
-        )
-        if not has_corners(self):
-            loss = tangent
-        return Terms(value, loss, loss - tangent, slopes, curvatures)
+        derivatives = np.empty((2, *scores.shape))
+        given = targets, weights, _NO_ANCHORS if self.anchors is None else self.anchors
+        sums = _tube_terms(tuple(self.shape), self.smoothing, scores, given, derivatives)
+        value, loss, tangent = sums
+        loss = tangent if self.shape.softness else loss
+        return Terms(value, loss, loss - tangent, derivatives[0], derivatives[1])
 
     def anchored(self, anchors: Floats | None, smoothing: float) -> "Tube":
-        return replace(self, anchors=anchors, smoothing=smoothing)
+        return Tube(self.shape, smoothing, anchors)
 
 
 def has_corners(loss: Loss) -> TypeGuard[Tube]:

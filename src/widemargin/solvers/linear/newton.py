@@ -7,6 +7,8 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from widemargin.native.arrays import Array, Floats
+from widemargin.rows.design import Roughness
+from widemargin.solvers.factor import solve_in_place
 from widemargin.solvers.linear.coupling import (
     joint_hessian,
     joint_nanoseconds,
@@ -14,10 +16,9 @@ from widemargin.solvers.linear.coupling import (
     sampled_nanoseconds,
 )
 from widemargin.solvers.linear.descent import Move
-from widemargin.solvers.linear.factor import solve_in_place
-from widemargin.solvers.linear.line_search import search_line
+from widemargin.solvers.linear.line_search import step_length
 from widemargin.solvers.linear.problem import Goal, Problem
-from widemargin.solvers.linear.risk import SINGLE, THINNED, Evaluation, Risk
+from widemargin.solvers.linear.risk import Evaluation, Risk
 
 Inverse = Callable[[Floats], Floats]
 
@@ -35,6 +36,8 @@ _LEAST_ROUGH_PIVOT, _LEAST_PIVOT = 3e-5, 1e-13
 # How much more than the model's gain may be left, where the curvature can jump.
 SUDDEN_DOUBT = 1e4
 _STALE_DOUBT = 3.0
+# Sampled rows for a Hessian that gives the direction, and for one that helps conjugate gradients.
+_ROWS_A_COLUMN, _ROWS_A_COLUMN_TO_HELP = 20, 5
 
 
 def cholesky(matrix: Floats, least_pivot: float) -> Floats | None:
@@ -64,6 +67,14 @@ def centred_diagonal(diagonal: Floats, sums: Floats, centre: bool) -> tuple[Floa
     return np.where(centred > 1e-13 * diagonal, centred, 0.0), means
 
 
+def sample_size(risk: Risk, size: int) -> float:
+    """Return enough rows for a Hessian of this size, or as many as cost less than a product."""
+    share = (
+        0.5 * (risk.product_nanoseconds + _CALL_NANOSECONDS) / (risk.hessian_nanoseconds(size) + 1)
+    )
+    return max(_ROWS_A_COLUMN * size, share * risk.n_rows)
+
+
 class Newton:
     def __init__(self, problem: Problem, goal: Goal) -> None:
         risk, self._problem, self._goal = problem.risk, problem, goal
@@ -74,6 +85,9 @@ class Newton:
         self._step_cost += 2.0 * risk.n_rows * (n_outputs - 1)  # for the coupling of the classes
         self._block_cost = risk.hessian_nanoseconds(size - 1) / 2 + _CALL_NANOSECONDS
         self._whole_cost = self._block_cost if n_outputs == 1 else joint_nanoseconds(risk)
+        self._most_rows = math.inf if problem.is_small else sample_size(risk, size)
+        if n_outputs == 1:
+            self._whole_cost *= min(1.0, self._most_rows / risk.n_rows)
         self._is_rough = self._block_cost > 10 * _CALL_NANOSECONDS
         self._steps = math.inf if problem.is_small or not risk.loss.is_gradual else _USUAL_STEPS
         if self._steps == math.inf and (not problem.is_small or n_outputs > 3):
@@ -129,16 +143,19 @@ class Newton:
             is_sampled = self._uses_sample and self._last_steps < _POOR_SAMPLE_STEPS
             is_helped = is_sampled or (self._uses_blocks and not self._uses_sample)
             doubt *= 10.0 if is_helped else 100.0
-        self._last_gain = gain = -float(np.vdot(gradient, direction)) / 2
-        coef = search_line(risk, self._penalty, coef, here, direction, _LONGEST_STEP)
-        return Move(coef, gain, doubt)
+        gain = -float(np.vdot(gradient, direction)) / 2
+        step = step_length(risk, self._penalty, coef, here, direction, _LONGEST_STEP)
+        if step < 0.7 and gain > 0.2 * self._last_gain:  # the sample may be to blame
+            self._most_rows *= 2
+        self._last_gain = gain
+        return Move(coef + step * direction if step else coef, gain, doubt)
 
     def _hessian(self, risk: Risk, coef: Floats, outputs: range) -> tuple[Floats, Array]:
         """Return the objective's Hessian for these outputs, and which coefficients can move."""
-        rough, size = (
-            self._is_rough * (SINGLE if len(outputs) > 1 or self._uses_whole else THINNED),
-            coef.shape[1],
-        )
+        size, most_rows = coef.shape[1], self._most_rows if len(outputs) == 1 else math.inf
+        if not self._uses_whole and most_rows < math.inf:
+            most_rows = _ROWS_A_COLUMN_TO_HELP * size
+        rough = Roughness(self._is_rough, most_rows)
         is_live = self._penalty.is_movable
         if len(outputs) == 1:
             hessian = risk.hessian(coef, (outputs[0], outputs[0]), None, rough)
@@ -151,6 +168,9 @@ class Newton:
             diagonal = np.einsum("jj->j", block)
             np.fmax(self._least_diagonal, 1e-13 * diagonal, out=self._least_diagonal)
             np.maximum(diagonal, self._least_diagonal, out=diagonal)
+        if most_rows < math.inf and (is_live & (hessian.diagonal() == 0)).any():
+            self._most_rows = math.inf  # the sample may have missed an unpenalised column
+            return self._hessian(risk, coef, outputs)
         is_live = is_live & (hessian.diagonal() != 0)
         if not is_live.all():
             dead = np.flatnonzero(~is_live)

@@ -28,6 +28,7 @@ class Problem:
     unit: float = 1.0
     preconditioner: Preconditioner | None = None  # asks for conjugate gradients, with its help
     is_in_span: bool = False  # whether the columns are a sound basis of few, wide rows
+    intercepts: Floats | float = 0.0  # where to start them: at their best for slopes of zero
 
     @property
     def is_small(self) -> bool:

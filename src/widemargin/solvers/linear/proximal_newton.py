@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.rows.design import MatrixDesign
+from widemargin.rows.design import EXACT, MatrixDesign
 from widemargin.solvers.linear.column_descent import ColumnModel
 from widemargin.solvers.linear.coupling import joint_hessian
 from widemargin.solvers.linear.descent import Move
@@ -151,7 +151,7 @@ class ProximalNewton:
         self, risk: Risk, coef: Floats, here: Evaluation, chosen: Array, least_gain: float
     ) -> Floats:
         """Minimise the model over the `chosen` variables, through its Gram matrix."""
-        gram = joint_hessian(risk, coef, chosen, 0)
+        gram = joint_hessian(risk, coef, chosen, EXACT)
         columns = np.nonzero(chosen)[1]
         # Where no row has curvature, the line search must find the next corner.
         intercepts = np.flatnonzero(columns == coef.shape[1] - 1)

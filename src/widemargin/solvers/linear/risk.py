@@ -10,12 +10,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.rows.design import Design, weighted_sample
+from widemargin.rows.design import Design, Roughness
 from widemargin.solvers.linear.losses import CoupledTerms, Loss, Softmax, Terms, Tube
-
-# How rough a Hessian may be, beside 0: in float32; and from only a sample of the lighter rows too.
-SINGLE, THINNED = 1, 2
-_THINNED_ROWS_A_COLUMN = 5
 
 
 class Evaluation(NamedTuple):
@@ -42,7 +38,7 @@ class Risk(Protocol):
         """Return the value at `coef + step * direction`, and its two derivatives by `step`."""
 
     def hessian(
-        self, coef: Floats, outputs: tuple[int, int], columns: Indices | None, rough: int
+        self, coef: Floats, outputs: tuple[int, int], columns: Indices | None, rough: Roughness
     ) -> Floats:
         """Return the block for two outputs, on `columns` and the intercept, as `Design.gram`."""
 
@@ -98,8 +94,8 @@ class DesignRisk:
         if line and line.last and _same(coef, line.origin.coef + line.last[0] * line.direction):
             self._point = _Point(coef, *line.last[1:])
         else:
-            is_zero = not coef.any()
-            scores = np.zeros((len(coef), self.n_rows)) if is_zero else self.design.times(coef)
+            has_slopes = coef[:, :-1].any()
+            scores = self.design.times(coef) if has_slopes else coef[:, -1:].repeat(self.n_rows, 1)
             self._point = _Point(coef, scores, self._terms_of(scores))
         return self._point
 
@@ -127,30 +123,25 @@ class DesignRisk:
         scores += origin.scores
         terms = self._terms_of(scores)
         line.last = step, scores, terms
-        slope = float(np.vdot(terms.slopes, line.moves))
-        return terms.value, slope, float(np.vdot(terms.curved(line.moves), line.moves))
+        return terms.value, *terms.along(line.moves)
 
     def hessian(
-        self, coef: Floats, outputs: tuple[int, int], columns: Indices | None, rough: int
+        self, coef: Floats, outputs: tuple[int, int], columns: Indices | None, rough: Roughness
     ) -> Floats:
         terms, (first, second) = self.terms(coef), outputs
-        if rough == THINNED and first == second:
-            rows, kept = weighted_sample(
-                terms.curvatures[first], _THINNED_ROWS_A_COLUMN * self.shape[1]
-            )
-            weights = np.zeros(self.n_rows)
-            weights[rows] = kept
-            return self.design.gram(weights, columns, True)
         if first != second and isinstance(terms, CoupledTerms):
             coupling = terms.shares[first] * terms.probabilities[second]
-            return -self.design.gram(coupling, columns, bool(rough))
-        return self.design.gram(terms.curvatures[first], columns, bool(rough))
+            return -self.design.gram(coupling, columns, rough)
+        return self.design.gram(terms.curvatures[first], columns, rough)
 
     def hessian_nanoseconds(self, n_columns: int) -> float:
         return self.design.gram_nanoseconds(n_columns)
 
     def hessian_times(self, coef: Floats, direction: Floats) -> Floats:
-        return self.design.transposed_times(self.terms(coef).curved(self.design.times(direction)))
+        terms = self.terms(coef)
+        if isinstance(terms, CoupledTerms):
+            return self.design.transposed_times(terms.curved(self.design.times(direction)))
+        return self.design.gram_times(terms.curvatures[0], direction)
 
     def hessian_edges(self, coef: Floats) -> tuple[Floats, Floats]:
         curvatures = self.terms(coef).curvatures

@@ -28,7 +28,8 @@ class Smaller(NamedTuple):
 def _on(problem: Problem, design: MatrixDesign, penalty: ElasticPenalty) -> Problem:
     risk = problem.risk
     assert isinstance(risk, DesignRisk)
-    return Problem(DesignRisk(design, risk.loss, risk.targets, risk.weights), penalty, problem.unit)
+    risk = DesignRisk(design, risk.loss, risk.targets, risk.weights)
+    return replace(problem, risk=risk, penalty=penalty)
 
 
 def _chosen(problem: Problem, columns: Indices | slice) -> Smaller:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from widemargin.native.arrays import Floats
-from widemargin.rows.design import MatrixDesign
+from widemargin.rows.design import EXACT, MatrixDesign
 from widemargin.solvers.driver import Certificate
 from widemargin.solvers.linear.problem import Problem
 from widemargin.solvers.linear.risk import DesignRisk, Risk
@@ -50,7 +50,7 @@ class SquaredErrors:
     @property
     def gram(self) -> Floats:
         risk = self.risks[0]
-        own = lambda: risk.hessian(np.zeros(risk.shape), (0, 0), None, False)  # noqa: E731
+        own = lambda: risk.hessian(np.zeros(risk.shape), (0, 0), None, EXACT)  # noqa: E731
         return self.once("gram", self.make_gram or own)
 
     @property

@@ -13,8 +13,9 @@ from widemargin.kernels.given import count_rows
 from widemargin.models.landmark_basis import Basis
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.threads import run_tasks
-from widemargin.rows.design import MatrixDesign, weighted_sample
+from widemargin.rows.design import EXACT, MatrixDesign, Roughness
 from widemargin.rows.gram import dense_nanoseconds
+from widemargin.rows.sampling import weighted_sample
 from widemargin.solvers.linear.losses import CoupledTerms
 from widemargin.solvers.linear.risk import DesignRisk
 from widemargin.training.landmarks.precision import Precision
@@ -51,7 +52,9 @@ def feature_gram(
         rows = np.arange(first, min(first + step, len(weights)))
         features: Array = np.empty((len(rows), size), dtype)
         basis.fill(features, rows, similarities_of, n_jobs)
-        total += MatrixDesign(features, None, n_jobs).gram(weights[rows], None, dtype is np.float32)
+        total += MatrixDesign(features, None, n_jobs).gram(
+            weights[rows], None, Roughness(dtype is np.float32)
+        )
     return total
 
 
@@ -117,10 +120,15 @@ class LandmarkDesign:
     def transposed_times(self, values: Floats) -> Floats:
         return self.sum_rows(values != 0, lambda _, rows: values.take(rows, axis=1), rough=False)
 
+    def gram_times(self, weights: Floats, coef: Floats) -> Floats:
+        return self.transposed_times(weights * self.times(coef))
+
     def squares(self, weights: Floats) -> Floats:
         return self.gram(weights).diagonal().copy()
 
-    def gram(self, weights: Floats, columns: Indices | None = None, rough: bool = False) -> Floats:
+    def gram(
+        self, weights: Floats, columns: Indices | None = None, rough: Roughness = EXACT
+    ) -> Floats:
         """Return an estimate from a sample of the rows, which serves only as a preconditioner."""
         assert columns is None
         rows, weights = weighted_sample(weights, self.n_sampled)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg.blas import dtrsv
 
 from widemargin.native.arrays import Floats
+from widemargin.rows.design import Roughness
 from widemargin.solvers.linear.newton import steadied_cholesky
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.risk import Risk
@@ -37,7 +38,7 @@ class SampledInverse:
         self._n_steps = 0
         if not self._factors or self._n_wasted * step > len(coef) * making:
             self._factors, self._n_wasted = [], 0
-            blocks = (risk.hessian(coef, (k, k), None, True) for k in range(len(coef)))
+            blocks = (risk.hessian(coef, (k, k), None, Roughness(True)) for k in range(len(coef)))
             if len(coef) * 8 * size**2 > _MOST_BYTES:  # the outputs then share their mean
                 mean = sum(blocks, np.zeros((size, size))) / len(coef)
                 self._factors = [self._factor(mean, risk)] * len(coef)

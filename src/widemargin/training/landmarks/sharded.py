@@ -11,6 +11,7 @@ from widemargin.models.landmark_basis import Basis
 from widemargin.native.arrays import Floats, Indices
 from widemargin.native.blas import single_threaded_blas
 from widemargin.native.memory import cache_bytes
+from widemargin.rows.design import Roughness
 from widemargin.shards.risk import Outline, Pair, SummedRisk
 from widemargin.shards.rows import Piece, ShardedRows, stacked
 from widemargin.solvers.driver import Run
@@ -63,7 +64,9 @@ class _SampledRisk(SummedRisk):
     def _pairs_to_foresee(self) -> list[Pair]:
         return []
 
-    def hessian(self, coef: Floats, outputs: Pair, columns: Indices | None, rough: int) -> Floats:
+    def hessian(
+        self, coef: Floats, outputs: Pair, columns: Indices | None, rough: Roughness
+    ) -> Floats:
         ask = partial(_curved_sample, coef=coef, output=outputs[0], share=self.share)
         return self.risks.gather(ask, self.gram_of)
 

@@ -1,6 +1,7 @@
 """A Cholesky factor that gains and loses one variable at a time.
 
 `factor[:size, :size]` is upper triangular, and its Gram matrix is the matrix that it stands for.
+A variable with a pivot of zero takes no part, and is solved as zero.
 """
 
 import math
@@ -11,26 +12,28 @@ from widemargin.rows.lines import add_multiple, dot
 
 
 @inner
-def solve_lower(factor: Floats, vector: Floats) -> None:
+def _solve_lower(factor: Floats, vector: Floats) -> None:
     """Divide `vector`, in place, by the transpose of the factor of its size."""
     size = len(vector)
     for i in range(size):
-        vector[i] /= factor[i, i]
+        vector[i] = vector[i] / factor[i, i] if factor[i, i] > 0 else 0.0
         add_multiple(-vector[i], factor[i][i + 1 : size], vector[i + 1 :])
 
 
 @inner
-def solve_upper(factor: Floats, vector: Floats) -> None:
+def solve(factor: Floats, vector: Floats) -> None:
+    """Divide `vector`, in place, by the matrix."""
     size = len(vector)
+    _solve_lower(factor, vector)
     for i in range(size - 1, -1, -1):
-        vector[i] = (vector[i] - dot(factor[i][i + 1 : size], vector[i + 1 :])) / factor[i, i]
+        rest = vector[i] - dot(factor[i][i + 1 : size], vector[i + 1 :])
+        vector[i] = rest / factor[i, i] if factor[i, i] > 0 else 0.0
 
 
 @compiled
 def solve_in_place(factor: Floats, vector: Floats) -> None:
-    """Divide `vector` by the matrix; LAPACK takes several times as long over one vector."""
-    solve_lower(factor, vector)
-    solve_upper(factor, vector)
+    """`solve`, for Python to call; LAPACK takes several times as long over one vector."""
+    solve(factor, vector)
 
 
 @inner
@@ -41,7 +44,7 @@ def append(factor: Floats, products: Floats, square: float) -> float:
     caller must leave the variable out.
     """
     size = len(products)
-    solve_lower(factor, products)
+    _solve_lower(factor, products)
     for i in range(size):
         factor[i, size] = products[i]
     unexplained = square - dot(products, products)
@@ -50,7 +53,10 @@ def append(factor: Floats, products: Floats, square: float) -> float:
 
 
 @inner_sum
-def _rotate(cosine: float, sine: float, upper: Floats, lower: Floats) -> None:
+def rotate(upper: Floats, lower: Floats) -> None:
+    """Turn two rows so that the lower starts with zero: a Givens rotation."""
+    length = math.sqrt(upper[0] * upper[0] + lower[0] * lower[0])
+    cosine, sine = upper[0] / length, lower[0] / length
     for j in range(len(upper)):
         a, b = upper[j], lower[j]
         upper[j], lower[j] = cosine * a + sine * b, cosine * b - sine * a
@@ -58,12 +64,10 @@ def _rotate(cosine: float, sine: float, upper: Floats, lower: Floats) -> None:
 
 @inner
 def delete(factor: Floats, size: int, position: int) -> None:
-    """Close the gap that a variable leaves, and restore the triangle by Givens rotations."""
+    """Close the gap that a variable leaves, and restore the triangle."""
     for i in range(size):
         row = factor[i][max(position, i - 1) : size]
         for j in range(len(row) - 1):
             row[j] = row[j + 1]
     for i in range(position, size - 1):
-        length = math.sqrt(factor[i, i] ** 2 + factor[i + 1, i] ** 2)
-        cosine, sine = factor[i, i] / length, factor[i + 1, i] / length
-        _rotate(cosine, sine, factor[i][i : size - 1], factor[i + 1][i : size - 1])
+        rotate(factor[i][i : size - 1], factor[i + 1][i : size - 1])
