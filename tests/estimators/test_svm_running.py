@@ -127,6 +127,14 @@ def test_nu_svc_says_when_no_margin_is_left():
         NuSVC(kernel="linear", nu=0.3).fit(*noise(200, 2))
 
 
+def test_nu_svc_gives_up_a_lost_margin_in_few_steps():
+    X, y = noise(1500, 2)
+    with pytest.warns(UserWarning, match="Raise nu"):
+        certificate = NuSVC(nu=0.01).fit(X, y).certificate_
+    assert certificate.ending == "no_margin"
+    assert certificate.iterations < 100 * len(y)
+
+
 def test_indefinite_kernels_end():
     with warnings.catch_warnings(action="ignore"):
         model = SVC(kernel="precomputed").fit([[1, 3], [3, 1]], [0, 1])

@@ -33,8 +33,8 @@ def unfinished(
         f"scale of the data is extreme. {SCALING_ADVICE}, regularise more, or raise tol.",
         "stall": "The solver stopped making progress, as happens when the scale of the columns "
         f"differs widely. {SCALING_ADVICE}, or regularise more.",
-        "no_margin": "No margin is left: the classes overlap by more than nu allows, so the scores "
-        f"mean nothing. Raise nu, or use SVC. {SCALING_ADVICE} if their scales differ.",
+        "no_margin": "No margin is left to speak of: the classes overlap by more than nu allows, "
+        f"so scores mean little. Raise nu, or use SVC. {SCALING_ADVICE} if their scales differ.",
     }
     reached = f" The KKT violation is {certificate.kkt_violation:.3g}, and tol is {tol:.3g}."
     return [Caution("convergence", reasons[certificate.ending] + reached)]

@@ -127,6 +127,7 @@ def answers_from(parts: Subproblems, solution: BoxSolution, settings: SvmSetting
         intercept[np.abs(intercept) < 1e-8] = 0  # a symmetric problem ties exactly
         squared_norms = squared_norms / units / units
         has_margin = levels[:, 0] - levels[:, 1] > units  # else the unit is the solver's least
+        has_margin &= [each.kkt_violation for each in certificates] < units
         certificates = list(map(_rescaled, certificates, units.tolist(), has_margin))
     elif settings.machine == "OneClassSVM":
         intercept += 1e-10 * np.abs(intercept)  # rows on the boundary are inliers, despite rounding

@@ -29,6 +29,9 @@ _EXACT = 1e-12
 _NOISE_SHARE = 0.5
 # A float64 error below this share of the unit is of no account, whatever the tolerance.
 _NEGLIGIBLE = 1e-6
+# A margin that has not shown by this share of LIBSVM's tolerance, and so many steps for each row,
+# is given up: the same model would need a C of 100,000 or more, and minutes.
+_LOST_MARGIN, _PATIENCE = 0.01, 30
 
 
 class Rules(NamedTuple):
@@ -116,6 +119,8 @@ def select(
         if rules.is_relative:
             margin = (midpoint(ranges[0], ranges[1]) - midpoint(ranges[2], ranges[3])) / 2
             problem["unit"] = max(margin, rules.unit)
+            is_lost = 2 * margin < problem["violation"] < _LOST_MARGIN * rules.tol
+            problem["is_stalled"] |= is_lost and problem["iterations"] > _PATIENCE * problem["size"]
         status = STALL if problem["is_stalled"] else _verdict(problem, rules)
         if status != RUNNING:
             if problem["n_generations"] == 0:
