@@ -4,8 +4,9 @@ scikit-learn's checks take longer than a small fit. Plain, finite arrays, which 
 unchanged, go round them; anything else gets their conversions and their messages.
 """
 
+import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from inspect import currentframe
 from itertools import takewhile
@@ -19,44 +20,55 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.rows.matrix import Matrix, canonical
+from widemargin.rows.matrix import Matrix, are_finite, canonical, canonical_as_stored
 from widemargin.solvers.driver import Run
 from widemargin.training.cautions import Caution
 
 _FLOATS = (np.float64, np.float32)
 
 
-def _is_plain(array: Any, ndim: int, kinds: str = "f") -> bool:
-    if ndim == 2 and type(array) in (sp.csr_array, sp.csr_matrix):
-        return array.ndim == 2 and _is_plain(array.data, 1)
-    if type(array) is not np.ndarray or array.ndim != ndim or array.dtype.kind not in kinds:
-        return False
-    if array.dtype.kind != "f":
-        return array.size > 0
-    with np.errstate(all="ignore"):
-        return array.size > 0 and bool(np.isfinite(array.sum()))
+def _is_plain(X: Any) -> bool:
+    is_stored = type(X) is np.ndarray or (sp.issparse(X) and X.format in ("csr", "csc"))
+    return is_stored and X.ndim == 2 and X.dtype in _FLOATS and math.prod(X.shape) > 0
+
+
+def _plain_rows(estimator: Any, X: Any, fitting: bool) -> Any:
+    """Return `X` or its values, if scikit-learn could find no fault but NaN; or else None."""
+    if hasattr(estimator, "feature_names_in_"):
+        is_frame = not fitting and hasattr(X, "iloc") and X.ndim == 2
+        if not (is_frame and X.columns.tolist() == estimator.feature_names_in_.tolist()):
+            return None
+        X = X.to_numpy()
+    is_known = _is_plain(X) and (fitting or X.shape[1] == getattr(estimator, "n_features_in_", 0))
+    return X if is_known else None
+
+
+def checked_matrix(
+    estimator: Any, X: Any, *, fitting: bool, form: Callable[[Any], Any] = canonical_as_stored
+) -> Any:
+    """Return `X` in that form; record or check its width and names. The estimator may be None."""
+    if (plain := _plain_rows(estimator, X, fitting)) is not None:
+        plain = form(plain)
+        if are_finite(plain, getattr(estimator, "n_jobs", None)):
+            if fitting and estimator is not None:
+                estimator.n_features_in_ = plain.shape[1]
+            return plain
+    options = {"accept_sparse": ["csr", "csc"], "dtype": _FLOATS}
+    if estimator is None:
+        return form(check_array(X, input_name="X", **options))
+    return form(validate_data(estimator, X, reset=fitting, **options))
 
 
 def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
-    """Return `X` as a `Matrix`, recording its width and column names or checking them."""
-    has_names = hasattr(estimator, "feature_names_in_")
-    if has_names and not fitting and hasattr(X, "iloc") and X.ndim == 2:
-        are_same = X.columns.tolist() == estimator.feature_names_in_.tolist()
-        if are_same and _is_plain(values := X.to_numpy(), 2):
-            return canonical(values)
-    if not has_names and _is_plain(X, 2) and (fitting or X.shape[1] == estimator.n_features_in_):
-        if fitting:
-            estimator.n_features_in_ = X.shape[1]
-    else:
-        X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=_FLOATS)
-    return canonical(X)
+    return checked_matrix(estimator, X, fitting=fitting, form=canonical)
 
 
 def _checked_column(estimator: Any, y: Any, n_rows: int, dtype: Any) -> Array:
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-    if not _is_plain(y, 1, "fiub"):
+    is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiub" and len(y) > 0
+    if not (is_plain and np.isfinite(y).all()):
         y = column_or_1d(y, warn=True)
         y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y", estimator=estimator)
     if len(y) != n_rows:
@@ -69,6 +81,17 @@ def _checked_column(estimator: Any, y: Any, n_rows: int, dtype: Any) -> Array:
 
 def checked_values(estimator: Any, y: Any, n_rows: int) -> Floats:
     return _checked_column(estimator, y, n_rows, np.float64).astype(np.float64, copy=False)
+
+
+def checked_targets(estimator: Any, y: Any, n_rows: int) -> Floats:
+    """Return one target, or a column for each of several."""
+    if y is not None and type(y) is not np.ndarray:
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=estimator)
+    if y is None or y.ndim < 2:
+        return checked_values(estimator, y, n_rows)
+    y = check_array(y, dtype=np.float64, input_name="y", estimator=estimator)
+    checked_values(estimator, y[:, 0], n_rows)
+    return y
 
 
 def checked_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Indices]:

@@ -108,7 +108,7 @@ class LandmarkEstimator(Estimator):
             return landmarks
         if names is not None and list(getattr(landmarks, "columns", names)) != list(names):
             raise ValueError("landmarks must have the same column names as X, in the same order.")
-        reads_text = settings.of_kernel.kernel_object().reads_text
+        reads_text = settings.of_kernel.kernel_object.reads_text
         try:
             return (as_table if reads_text else as_numbers)(landmarks)
         except ValueError as error:

@@ -14,12 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.estimators.base import Estimator
 from widemargin.estimators.door import (
     checked_labels,
+    checked_matrix,
+    checked_targets,
     checked_values,
     restored_on_failure,
     run_of,
     warn_of,
 )
-from widemargin.estimators.linear_door import checked_matrix, checked_targets
 from widemargin.estimators.sharded_door import checked_shards, chunkwise, gathered
 from widemargin.models.linear_model import LinearModel, Task
 from widemargin.native.arrays import Array, Floats

@@ -10,9 +10,8 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
-from widemargin.estimators.door import checked_labels, run_of, warn_of
+from widemargin.estimators.door import checked_labels, checked_matrix, run_of, warn_of
 from widemargin.estimators.linear_base import LinearEstimator
-from widemargin.estimators.linear_door import checked_matrix
 from widemargin.estimators.searching import (
     UNDEFINED_SCORES,
     ignored_weights,

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.estimators.door import checked_labels, warn_of
-from widemargin.estimators.linear_door import checked_matrix, checked_targets
+from widemargin.estimators.door import checked_labels, checked_matrix, checked_targets, warn_of
 from widemargin.estimators.sharded_door import checked_shards
 from widemargin.models.linear_model import LinearModel
 from widemargin.native.arrays import Floats

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import is_multilabel
 
+from widemargin.estimators.door import checked_targets
 from widemargin.estimators.linear_base import LinearClassifier, LinearRegressor
-from widemargin.estimators.linear_door import checked_targets
 from widemargin.native.parameters import NOT_NEGATIVE, list_of
 from widemargin.rows.matrix import to_dense
 from widemargin.solvers.driver import Run
