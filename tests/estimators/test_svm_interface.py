@@ -196,6 +196,13 @@ def test_probabilities_are_calibrated():
     assert confidence == pytest.approx(model.score(X[1500:], y[1500:]), abs=0.03)
 
 
+def test_many_classes_score_alike_together_and_singly():
+    X, y = blobs(240, 20, 12)
+    model = SVC(decision_function_shape="ovo").fit(X, y)
+    singly = [model.decision_function(row[None])[0] for row in X[:20]]
+    np.testing.assert_allclose(singly, model.decision_function(X[:20]), atol=1e-10)
+
+
 def test_ties_are_broken_alike_together_and_singly():
     X, y = blobs(500, 2, 4, spread=0.5)
     model = SVC(break_ties=True).fit(X, y)

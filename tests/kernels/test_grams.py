@@ -177,6 +177,14 @@ def test_rows_off_the_sources_grid_are_not_rounded_to_it(spoil):
         assert_allclose(kernel(left, right), wanted, rtol=1e-13)
 
 
+@pytest.mark.parametrize("kernel", [k.Gaussian(0.7), k.Laplacian(0.2), k.ChiSquare(0.5)], ids=str)
+@pytest.mark.parametrize("shape", [(1, 16), (2, 17), (7, 63), (600, 64)])
+def test_a_lone_row_has_its_features_in_the_lanes(kernel, shape):
+    rng = np.random.default_rng(0)
+    X, Y = rng.random((1, shape[1])) / 4, rng.random(shape) / 4
+    assert_allclose(kernel(X, Y), kernel_reference.matrix(kernel, X, Y), atol=1e-13)
+
+
 def test_an_index_that_runs_out_of_room_takes_fewer_rows(monkeypatch):
     monkeypatch.setattr(indexed_tiles, "_POSTINGS_AT_ONCE", 100)
     monkeypatch.setattr(indexed_tiles, "PANEL_BYTES", 1000)

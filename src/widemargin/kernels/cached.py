@@ -23,7 +23,7 @@ from widemargin.kernels.jobs import (
     padded,
     set_span,
 )
-from widemargin.kernels.stored import WholeGram
+from widemargin.kernels.stored import StoredGram
 from widemargin.native import simd
 from widemargin.native.arrays import Array, Floats, Indices, scratch
 from widemargin.native.jit import compiled, inner
@@ -233,7 +233,7 @@ def kept(gram: Gram, groups: Indices, n_bytes: float, n_jobs: int | None) -> Gra
     n_rows, n_groups = len(groups), np.count_nonzero(np.bincount(groups))
     whole_bytes = n_rows * (n_rows + ROW_PADDING) * np.dtype(gram.dtype).itemsize
     if n_rows <= _SMALL_GROUP_ROWS * n_groups and whole_bytes <= n_bytes:
-        return WholeGram(gram, groups, n_jobs)
+        return StoredGram.whole(gram, groups, n_jobs)
     return CachedGram(gram, groups, n_bytes, n_jobs)
 
 

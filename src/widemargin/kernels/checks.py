@@ -11,6 +11,7 @@ from widemargin.kernels.columns import as_numbers
 from widemargin.kernels.given import UserFunction, count_rows, take_rows
 from widemargin.kernels.numeric import BY_NAME
 from widemargin.native.arrays import Array
+from widemargin.native.blas import single_threaded_blas
 from widemargin.native.parameters import POSITIVE_COUNT, Rule, check_parameters, one_of
 from widemargin.rows.matrix import canonical, to_dense
 
@@ -72,14 +73,17 @@ def check_matrix(matrix: Array) -> KernelCheck:
     return KernelCheck(len(matrix), asymmetry, least, greatest, *verdicts)
 
 
-def is_kernel_matrix(matrix: Array) -> bool:
-    """Give the verdict of `check_matrix`, in a tenth of its time."""
-    tolerance = _tolerance(matrix)
+def flaw_of(matrix: Array) -> str | None:
+    """Say why this is no kernel's matrix, if it is not, in a tenth of `check_matrix`'s time."""
+    tolerance, sample = _tolerance(matrix), f"On {len(matrix)} rows, the kernel is"
+    if np.abs(matrix - matrix.T).max() > tolerance:
+        return f"{sample} not symmetric."
     try:
-        np.linalg.cholesky(matrix + tolerance * np.eye(len(matrix)))
+        with single_threaded_blas():  # on a busy machine, its threads take a hundred times longer
+            np.linalg.cholesky(matrix + tolerance * np.eye(len(matrix)))
     except np.linalg.LinAlgError:
-        return False
-    return bool(np.abs(matrix - matrix.T).max() <= tolerance)
+        return f"{sample} indefinite, not positive semi-definite."
+    return None
 
 
 def check_kernel(kernel: Any, X: Any, n_samples: int = 500, random_state: Any = 0) -> KernelCheck:

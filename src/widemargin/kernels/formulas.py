@@ -13,6 +13,8 @@ from widemargin.native.jit import inner, inner_method
 
 POWER, EXPONENTIAL, TANH = range(3)
 LOG2_E = math.log2(math.e)
+# `apply_formula` may run on for this many entries.
+OVERRUN = 64
 
 
 class Term(Protocol):
@@ -22,7 +24,10 @@ class Term(Protocol):
 
     @inner_method
     def add(self, total: Any, x: Any, z: Any) -> Any:
-        """Add the term of a vector and a number: 0 where one is 0 and the other is not negative."""
+        """Add the term of a vector and a number, or two vectors.
+
+        It is 0 where one is 0 and the other is not negative.
+        """
 
 
 class ProductTerm(NamedTuple):

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from widemargin.native.arrays import Array, Indices
-from widemargin.rows.matrix import canonical, to_dense
+from widemargin.rows.matrix import are_finite, canonical, to_dense
 
 
 def count_rows(X: Any) -> int:
@@ -51,7 +49,7 @@ class UserFunction:
                 f"The kernel function returned shape {matrix.shape}, not {wanted}. "
                 "kernel(A, B) must give one row for each row of A and one column for each of B."
             )
-        if matrix.size and not np.isfinite([matrix.min(), matrix.max()]).all():
+        if not are_finite(matrix, 1):
             raise ValueError(
                 "The kernel function returned NaN or infinity. Check X for missing values, "
                 "and the function for overflow."

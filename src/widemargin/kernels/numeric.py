@@ -17,7 +17,7 @@ from widemargin.kernels.computed import ComputedGram, Method, largest_safe
 from widemargin.kernels.formulas import LOG2_E, Formula, Term
 from widemargin.kernels.indexed_tiles import IndexedTiles
 from widemargin.kernels.jobs import Gram
-from widemargin.kernels.tiles import DenseTiles, SparseTiles, Tiles
+from widemargin.kernels.tiles import DenseOrLoneTiles, SparseTiles, Tiles
 from widemargin.native.arrays import Floats
 from widemargin.native.parameters import (
     FLAG,
@@ -64,7 +64,7 @@ class NumericSources:
 
 def _make_tiles(term: Term, targets: Side, sources: Side) -> Tiles:
     if len(sources.operand.indptr) == 0:
-        return DenseTiles.make(term, sources.dtype, sources.operand.n_features)
+        return DenseOrLoneTiles.make(term, targets, sources)
     if sources.operand.n_features <= MOST_UNINDEXED_FEATURES:
         return SparseTiles.make(term, sources)
     return IndexedTiles.make(term, targets, sources)

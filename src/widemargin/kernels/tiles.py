@@ -121,6 +121,55 @@ class DenseTiles(NamedTuple):
             _dense_tile(self.term, rows, targets, panel, narrow, strip[j:], width)
 
 
+@inner
+def _lone_argument(term: Term, rows: Operand, target: int, source: Array) -> Any:
+    """Return the sum of a pair's terms. `source` is padded with zeros, and has room after them."""
+    row, depth, step = rows.values[target * rows.n_features :], rows.n_features, simd.lanes(source)
+    whole, tail = depth // step * step, source[padded(depth, step) :]
+    even = odd = simd.filled(source, 0, 1)
+    for k in range(0, whole, step):
+        even, odd = odd, term.add(even, simd.load(row, k, 1), simd.load(source, k, 1))
+    for k in range(step):
+        tail[k] = row[whole + k] if whole + k < depth else 0
+    return simd.lane_sum(term.add(even + odd, simd.load(tail, 0, 1), simd.load(source, whole, 1)))
+
+
+class DenseOrLoneTiles(NamedTuple):
+    """A lone row would leave all lanes but one idle, so its features take them instead.
+
+    One type does both, so that a first prediction of one row has nothing to compile.
+    """
+
+    shape: Shape
+    dense: DenseTiles
+    is_lone: bool
+
+    @classmethod
+    def make(cls, term: Term, targets: Side, sources: Side) -> "DenseOrLoneTiles":
+        dense = DenseTiles.make(term, sources.dtype, sources.operand.n_features)
+        is_lone = len(targets.sizes) == 1 and sources.operand.n_features >= 16
+        return cls(dense.shape._replace(most_turned=1) if is_lone else dense.shape, dense, is_lone)
+
+    def pack(self, rows: Operand, sources: Indices) -> int:
+        if not self.is_lone:
+            return self.dense.pack(rows, sources)
+        depth = rows.n_features
+        for k in range(depth + self.shape.step):
+            self.dense.panels[k] = rows.values[sources[0] * depth + k] if k < depth else 0
+        return 1
+
+    def strip(
+        self, rows: Operand, targets: Indices, offsets: Array, strip: Array, width: int
+    ) -> None:
+        if not self.is_lone:
+            self.dense.strip(rows, targets, offsets, strip, width)
+            return
+        for i in range(len(targets)):
+            terms = _lone_argument(self.dense.term, rows, targets[i], self.dense.panels)
+            start = simd.load(offsets, 0, 1) + rows.offsets[targets[i]]
+            simd.store(strip, i * width, start + terms)
+
+
 class SparseTiles(NamedTuple):
     """For sparse rows of so few features that the panel can hold them all."""
 

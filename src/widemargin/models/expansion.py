@@ -9,8 +9,10 @@ import numpy as np
 from widemargin.kernels.base import Kernel, Sources
 from widemargin.kernels.columns import take
 from widemargin.kernels.given import Precomputed, UserFunction
-from widemargin.kernels.jobs import Gram, Jobs
+from widemargin.kernels.jobs import Gram, Jobs, padded_block_of
 from widemargin.kernels.numeric import Linear
+from widemargin.kernels.stored import Held, StoredGram
+from widemargin.kernels.tiles import STRIP_ROWS
 from widemargin.models.multiclass import pair_scores
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.matrix import Matrix, to_dense
@@ -101,7 +103,7 @@ class Expansion:
 
     def row_size(self, X: Any) -> int:
         """Count the numbers that are held for one row of `X` while it is scored."""
-        width = self.n_features
+        width = self.n_features * isinstance(self.kernel, UserFunction)
         if isinstance(self.kernel, Kernel):
             width = X.size // max(1, X.shape[0])  # of a sparse matrix, only what is stored
         if isinstance(self.kernel, Kernel) and not isinstance(self.kernel, Linear):
@@ -131,15 +133,25 @@ class Expansion:
         gram.accumulate(jobs, self._coef, sums.reshape(-1))
         return self._by_score(sums, self.intercept)
 
+    def _given_scores(self, values: Floats, columns: Indices, n_jobs: int | None) -> Floats:
+        """Return the scores of rows whose kernel values with the vectors are in those columns."""
+        gram = StoredGram(Held.columns(values, columns), np.zeros(len(columns)), n_jobs)
+        return self.scores(gram, len(values))
+
     def exact_scores(self, X: Any, n_rows: int, n_jobs: int | None) -> Floats:
         if isinstance(self.kernel, Linear):
             weights, intercept = self.hyperplanes
             scores = np.ascontiguousarray(to_dense(X @ weights.T)) + intercept
         elif isinstance(self.kernel, Kernel):
-            scores = self.scores(self.gram(X, np.float64, n_jobs), n_rows)
+            gram = self.gram(X, np.float64, n_jobs)
+            if n_rows < STRIP_ROWS < len(self.dual_coef):  # a strip's sums would be mostly idle
+                vectors = np.arange(len(self.support))
+                values = padded_block_of(gram, np.arange(n_rows), vectors)
+                scores = self._given_scores(values, vectors, n_jobs)
+            else:
+                scores = self.scores(gram, n_rows)
         else:
-            values = self.kernel.matrix(X).take(self.support, axis=1)
-            scores = self._combine(self._coef, values.T).T + self.intercept
+            scores = self._given_scores(self.kernel.matrix(X), self.support, n_jobs)
         if not np.isfinite(scores).all():
             raise ValueError(
                 "The kernel overflows on X. Check that X is in the units of the training data."

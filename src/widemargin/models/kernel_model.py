@@ -16,6 +16,8 @@ _CHUNK_NUMBERS = 4_000_000
 # Less work than this is done in float64. Labels never depend on the precision, so they may leave
 # it sooner than scores.
 _EXACT_NANOSECONDS = {"labels": 1e5, "scores": 2e6}
+# To estimate float32's error takes this long for each coefficient.
+_ERROR_NANOSECONDS = 2.0
 # The share of the scores' size that float32 may err by: a row in doubt is redone in float64.
 _ALLOWED_ERROR = {"labels": 1e-2, "scores": 1e-5}
 _DOUBT = 4
@@ -107,7 +109,8 @@ class KernelModel:
     ) -> Array:
         """Score `X` in chunks, as precisely as `need` says; keep what `finish` makes of each."""
         expansion, n_rows = self.expansion, count_rows(X)
-        is_quick = n_rows * expansion.row_nanoseconds() > _EXACT_NANOSECONDS.get(need, np.inf)
+        least = _EXACT_NANOSECONDS.get(need, np.inf) + _ERROR_NANOSECONDS * expansion.dual_coef.size
+        is_quick = n_rows * expansion.row_nanoseconds() > least
 
         def result_for(chunk: Any) -> Array:
             with np.errstate(over="ignore", invalid="ignore"):

@@ -9,9 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
-from threadpoolctl import ThreadpoolController
-
 _lock = threading.Lock()
 _users = 0
 _thread_counts: list[int] = []
@@ -19,6 +16,9 @@ _thread_counts: list[int] = []
 
 @functools.cache
 def _libraries() -> list[Any]:
+    import scipy.linalg  # noqa: F401  (slow to import, but its BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 

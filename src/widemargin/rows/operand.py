@@ -5,7 +5,7 @@ turns a column that mostly holds one value (a standardised indicator, a backgrou
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,6 @@ MOST_UNINDEXED_FEATURES = 400
 # Time for one more feature in a kernel entry, in nanoseconds of float32 on one AVX-512 core.
 _DENSE_COST, _SPARSE_COST, _INDEXED_COST, _SPARSE_OVERHEAD = 0.008, 0.015, 0.04, 0.08
 FORMULA_COST = 0.1
-_NO_INDPTR, _NO_INDICES = np.empty(0, np.int64), np.empty(0, np.uint32)
 
 
 class Operand(NamedTuple):
@@ -60,6 +59,10 @@ class Frame:
     shifted_columns: Indices
     is_sparse: bool
     entry_nanoseconds: float
+
+    @cached_property
+    def squared_origin(self) -> float:
+        return float(np.square(self.origin).sum())
 
 
 def sample_of(X: Matrix) -> Matrix:
@@ -164,7 +167,9 @@ def _list_gaps(
     for k in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
         column = indices[k]
         gap = values[k] - shift[column]
-        gaps[count], columns[count], last_seen[column] = gap, column, i
+        gaps[count], columns[count] = gap, column
+        if shift[column] != 0:
+            last_seen[column] = i
         count += np.uint64(gap != 0)
     for shifted in shifted_columns:
         gaps[count], columns[count] = -shift[shifted], shifted
@@ -176,13 +181,14 @@ def _store_sparse(
     given: tuple[Array, Indices, Array],
     frame: tuple[Floats, ...],
     shifted_columns: Indices,
+    longest: int,
     stored: Operand,
     sums: Floats,
     part: int,
     n_parts: int,
 ) -> None:
     shift, scale, origin = frame
-    gaps, columns = np.empty(len(shift) + 1), np.empty(len(shift) + 1, np.uint32)
+    gaps, columns = np.empty(longest + 1), np.empty(longest + 1, np.uint32)
     last_seen = np.empty(len(shift), np.int64)
     for shifted in shifted_columns:
         last_seen[shifted] = -1
@@ -230,12 +236,13 @@ class Side:
             values, indices = np.empty(n_values, dtype), np.empty(n_values, np.uint32)
             is_signed = not (geometry.is_quadratic or geometry.of_histograms)
             operand = Operand(values, indptr, indices, offsets, n_features * (1 + is_signed))
-            store = partial(_store_sparse, parts, vectors, shifted, operand, sums)
+            store = partial(_store_sparse, parts, vectors, shifted, longest, operand, sums)
             run_parts(store, size + n_values, n_jobs)
             typical = int(indptr[-1]) // max(1, n_rows)
         else:
             given, values = flat_parts(to_dense(X))[0], np.empty(n_rows * n_features, dtype)
-            operand = Operand(values, _NO_INDPTR, _NO_INDICES, offsets, n_features)
+            indptr, indices = np.empty(0, np.int64), np.empty(0, np.uint32)
+            operand = Operand(values, indptr, indices, offsets, n_features)
             run_parts(
                 lambda *part: _store_dense(given, vectors, values, sums, *part),
                 len(given) / 2,
@@ -248,5 +255,5 @@ class Side:
         if geometry.of_distances:
             np.multiply(squares, -0.5, out=offsets)
         else:
-            np.subtract(np.square(frame.origin).sum() / 2, offsets, out=offsets)
+            np.subtract(frame.squared_origin / 2, offsets, out=offsets)
         return cls(operand, squares, longest, typical)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Literal
 
@@ -72,7 +73,7 @@ class SvmSettings:
                 "standardize=True needs a built-in kernel. With a precomputed or callable one, "
                 "scale the data before the kernel is computed."
             )
-        if settings.standardize and not settings.kernel_object().is_scalable:
+        if settings.standardize and not settings.kernel_object.is_scalable:
             raise ValueError(
                 f"standardize=True does not apply to kernel={settings.kernel!r}, which compares "
                 "histograms or strings as they are. Leave it False."
@@ -85,6 +86,7 @@ class SvmSettings:
             return self.kernel == "precomputed"
         return not isinstance(self.kernel, Kernel)
 
+    @cached_property
     def kernel_object(self) -> Kernel:
         """Return the kernel, unless it is given; one that is named takes these settings."""
         if isinstance(self.kernel, Kernel):
@@ -95,7 +97,7 @@ class SvmSettings:
 
     @property
     def has_gamma(self) -> bool:
-        return not self.has_given_kernel and self.kernel_object().has_gamma
+        return not self.has_given_kernel and self.kernel_object.has_gamma
 
     def with_gamma(self, gamma: float) -> "SvmSettings":
         """Set the kernel's gamma; in a combination, that of each part that leaves it unset."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.kernels.base import Kernel, block_of
-from widemargin.kernels.checks import check_matrix, is_kernel_matrix
+from widemargin.kernels.checks import flaw_of
 from widemargin.kernels.given import Precomputed, UserFunction, check_square, count_rows
 from widemargin.kernels.jobs import Gram
 from widemargin.kernels.numeric import GammaKernel, Gaussian, NumericKernel
@@ -29,7 +29,7 @@ def learnt_kernel(
     settings: SvmSettings, moments: Moments
 ) -> tuple[Kernel, Scaling | None, list[Caution]]:
     """Return the kernel with its gammas, and the scaling, for rows that have these moments."""
-    kernel = settings.kernel_object().fitted(moments, settings.gamma, settings.standardize)
+    kernel = settings.kernel_object.fitted(moments, settings.gamma, settings.standardize)
     if settings.standardize:
         return kernel, moments.scaling(), []
     is_plain_gaussian = isinstance(kernel, Gaussian) and kernel.columns is None
@@ -49,10 +49,9 @@ class TrainingKernel:
             self.kernel = UserFunction(settings.kernel, X) if is_function else Precomputed()
             self._matrix = matrix = self.kernel.matrix(X)
             check_square(matrix)
-            sizes = np.sqrt(np.abs(matrix.diagonal(), dtype=np.float64))
-            self._gram = StoredGram(matrix, 2.0**-51 * sizes * sizes.max(), n_jobs)
+            self._gram = StoredGram.given(matrix, n_jobs)
             return
-        self._moments = settings.kernel_object().moments(X, weights)
+        self._moments = settings.kernel_object.moments(X, weights)
         self.kernel, self.scaling, self.cautions = learnt_kernel(settings, self._moments)
         self._sources = self.kernel.prepare(X, self.scaling)
 
@@ -101,13 +100,13 @@ class TrainingKernel:
             matrix = block_of(gram, np.arange(len(rows)), np.arange(len(rows)))
         else:
             matrix = self._matrix[rows[:, None], rows]
-        if is_kernel_matrix(matrix) or (check := check_matrix(matrix)):
+        if not (flaw := flaw_of(matrix)):
             return []
         advice = (
             "The problem is not convex, so the fit may have ended at a local optimum. "
             "Choose another kernel, or a landmark model, which takes any similarity."
         )
-        return [Caution("data", f"{check} {advice}")]
+        return [Caution("data", f"{flaw} {advice}")]
 
     def expansion(
         self, support: Indices, dual_coef: Floats, intercept: Floats, class_sizes: Indices | None

@@ -24,7 +24,7 @@ from widemargin.training.svm_problems import SMALL_JOB_ROWS, Subproblems
 from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.trainer import Trainer
 from widemargin.tuning.folds import Fold, Target
-from widemargin.tuning.held_matrix import ENTRY_NANOSECONDS, FormulaGram, Shelf
+from widemargin.tuning.held_matrix import ENTRY_NANOSECONDS, Shelf
 from widemargin.tuning.judging import Outputs
 
 # Bounds the solver's memory, at about 200 bytes a row.
@@ -189,7 +189,7 @@ class _SharedKernel:
         if isinstance(kernel.kernel, NumericKernel):
             formula = kernel.kernel.formula()
         if arguments := shelf.get(number, kernel.argument_gram() or exact, self._groups, self._run):
-            trainer.matrix_in = partial(FormulaGram, arguments, formula, exact.noise, n_jobs=n_jobs)
+            trainer.matrix_in = partial(arguments.gram, formula, exact.noise, n_jobs)
 
     def _trainer_at(self, C: float) -> Trainer:
         if self._trainer is None:

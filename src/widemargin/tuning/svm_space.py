@@ -28,7 +28,7 @@ def _open_gammas(settings: SvmSettings) -> list[str]:
     """Name the kernel's gammas that are the search's to set: those that the user left alone."""
     if settings.has_given_kernel:
         return []
-    kernel = settings.kernel_object()
+    kernel = settings.kernel_object
     if kernel.has_gamma:
         own = vars(kernel)
         is_set = own.get("sigma") or own["gamma"] not in (vars(type(kernel)())["gamma"], "scale")

@@ -109,6 +109,8 @@ class _Rounds:
         chosen, spans = self._chosen[:count], self._spans[:count]
         nanoseconds = (count > 1) * 4.0 * n_variables
         run_parts(lambda *part: select(state, rules, chosen, spans, *part), nanoseconds, n_jobs)
+        if fields.RUNNING not in state.problems["status"]:
+            return False
         blocks = scratch("blocks", n_entries, gram.dtype)
         gram.fill(Jobs(spans, state.members[1], state.members[1]), blocks)
         updates = np.zeros((count, 1 + fields.MOST_GENERATIONS, SPAN_FIELDS), np.int64)

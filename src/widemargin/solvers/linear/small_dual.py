@@ -26,7 +26,7 @@ def solve_if_small(problem: Problem, goal: Goal) -> Solution | None:
         return None
     dual = dual_descent.Dual(problem)
     rows = np.flatnonzero(dual.costs)
-    costs, targets, sizes = dual.costs[rows], dual.targets[rows], np.sqrt(dual.squares)
+    costs, targets = dual.costs[rows], dual.targets[rows]
     is_stiff = not costs @ dual.squares[rows] < _MOST_STIFFNESS * problem.unit * len(rows)
     if is_stiff and not problem.is_in_span:
         return None
@@ -36,9 +36,9 @@ def solve_if_small(problem: Problem, goal: Goal) -> Solution | None:
         fields = [-targets], [np.minimum(costs * targets, 0)], [np.maximum(costs * targets, 0)]
     linear, lower, upper = np.array(fields)
     qps = box.BoxQPs(np.array([0, len(rows)]), rows, linear, lower, upper, np.zeros((1, 1)))
-    gram = StoredGram(dual.design.row_products(), 2.0**-51 * sizes * sizes.max(), 1)
+    gram = StoredGram.given(dual.design.row_products(), 1)
     found = solve(qps, lambda _: gram, box.Goal(1e-3, problem.unit, exact=True), None, Run(1))
-    spread = np.zeros((1, len(sizes)))
+    spread = np.zeros((1, len(dual.costs)))
     spread[0, rows], dual.multipliers[rows] = found.coef, found.coef / costs
     dual.coef = dual.design.transposed_times(spread)[0]
     dual.coef[-1] = dual.centre = -float(found.levels[0, 0])

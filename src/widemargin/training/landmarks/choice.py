@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.kernels.base import Kernel
-from widemargin.kernels.checks import check_matrix, is_kernel_matrix
+from widemargin.kernels.checks import flaw_of
 from widemargin.kernels.given import Precomputed, UserFunction, check_square, count_rows, take_rows
 from widemargin.models.expansion import Expansion
 from widemargin.models.landmark_basis import Basis
@@ -106,11 +106,10 @@ def _expansion(kernel: Any, scaling: Scaling | None, landmarks: Landmarks) -> Ex
 
 def _indefiniteness(matrix: Floats) -> list[Caution]:
     step = -(-len(matrix) // _TESTED_LANDMARKS)
-    sample = matrix[::step, ::step]
-    if is_kernel_matrix(sample) or (check := check_matrix(sample)):
+    if not (flaw := flaw_of(matrix[::step, ::step])):
         return []
     advice = "It has no norm of its own, so the plain similarities were used."
-    return [Caution("data", f"{check} {advice} Ask for that with penalty='plain' or whiten=False.")]
+    return [Caution("data", f"{flaw} {advice} Ask for that with penalty='plain' or whiten=False.")]
 
 
 def basis_of(
@@ -160,7 +159,7 @@ def fit_features(
     if settings.kernel == "precomputed":
         check_square(X)
     used, of_kernel = np.flatnonzero(weights), settings.of_kernel
-    moments = None if of_kernel.has_given_kernel else of_kernel.kernel_object().moments(X, weights)
+    moments = None if of_kernel.has_given_kernel else of_kernel.kernel_object.moments(X, weights)
     if settings.landmarks is not None:
         return basis_of(settings.landmarks, None, moments, settings, n_jobs)
     drawn = drawn_landmarks(lambda at: (take_rows(X, used[at]), used[at]), len(used), settings)
