@@ -29,8 +29,8 @@ _STEPS_PER_MEMBER = 20
 
 
 @inner
-def _load(state: State, members: Indices, ws: WorkingSet) -> None:
-    table, first_level, second_level = state.table, np.nan, np.nan
+def _load(state: State, members: Indices, ws: WorkingSet, gradients: Floats) -> None:
+    table = state.table
     for i in range(2 * ws.n_groups * ws.stride):
         ws.barriers[i] = np.inf
     for i in range(ws.size):
@@ -39,14 +39,16 @@ def _load(state: State, members: Indices, ws: WorkingSet) -> None:
         ws.coef[i], ws.diagonal[i] = table[COEF + copy, position], ws.block[i * ws.stride + i]
         ws.lower[i], ws.upper[i] = table[LOWER + copy, position], table[UPPER + copy, position]
         move(ws, i, 0.0)
-        # Only differences within a group matter, and float32 has few digits to spare.
-        gradient = table[SCORE, position] + table[LINEAR + copy, position]
-        if group_of(ws.upper[i], ws.n_groups) == 0:
-            first_level = gradient if first_level != first_level else first_level
-            ws.gradient[i] = gradient - first_level
-        else:
-            second_level = gradient if second_level != second_level else second_level
-            ws.gradient[i] = gradient - second_level
+        gradients[i] = table[SCORE, position] + table[LINEAR + copy, position]
+    # Only differences within a group matter, and float32 has few digits to spare. They are kept
+    # for the violators: a step too small to change their gradients would be repeated for ever.
+    for group in range(ws.n_groups):
+        level = np.inf
+        for i in range(ws.size):
+            level = min(level, gradients[i] + ws.barriers[2 * group * ws.stride + i])
+        for i in range(ws.size):
+            if group_of(ws.upper[i], ws.n_groups) == group:
+                ws.gradient[i] = gradients[i] - (level if level < np.inf else 0.0)
 
 
 @inner
@@ -133,7 +135,7 @@ def improve(
                 2.0**-23 if rules.is_single else 2.0**-52,
             )
             members = state.members[0, state.n_copies * start :]
-            _load(state, members, ws)
+            _load(state, members, ws, numbers[3 * stride :])
             _optimise(problem, rules, ws, indices, numbers[3 * stride :])
             n_moved = _store(state, problem, members, ws, noise)
             set_span(
