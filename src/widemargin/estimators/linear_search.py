@@ -14,6 +14,7 @@ from widemargin.estimators.door import checked_labels, checked_matrix, run_of, w
 from widemargin.estimators.linear_base import LinearEstimator
 from widemargin.estimators.searching import (
     UNDEFINED_SCORES,
+    asked_scoring,
     ignored_weights,
     own_metric,
     splits_of,
@@ -161,7 +162,7 @@ class LinearSearch(LinearEstimator):
         grid: Floats,
     ) -> Line:
         order, paths = trainer.settings.strongest_first(grid), {}
-        scoring = getattr(self, "scoring", None) or self._default_scoring
+        scoring = asked_scoring(self) or self._default_scoring
         metric, strengths = own_metric(self, scoring, hasattr(self, "predict_proba")), grid[order]
 
         def judge(fold: int, trainer: LinearTrainer, path: LinearPath) -> Floats:

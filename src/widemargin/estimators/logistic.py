@@ -69,6 +69,7 @@ class LogisticRegression(LogisticBase):
         Multiplies the weights of each class's rows; "balanced" evens the classes' totals.
     intercept_scaling : float or None, default=None
         A number penalises the intercept, as the coefficient of a column that holds that number.
+        As in scikit-learn, it is ignored if `solver` is one of its names other than "liblinear".
     warm_start : bool, default=False
         Start from the last fit, if that had the same shape.
     """

@@ -39,8 +39,14 @@ def plain_estimator(kind: Any, search: Any, **chosen: Any) -> Any:
     return plain.set_params(**shared | chosen)
 
 
+def asked_scoring(search: Any) -> Any:
+    """scikit-learn 1.9's `LogisticRegressionCV` has "warn" for none."""
+    scoring = getattr(search, "scoring", None)
+    return None if scoring == "warn" else scoring
+
+
 def scoring_of(search: Any) -> Any:
-    return search.scoring or ("accuracy" if is_classifier(search) else "r2")
+    return asked_scoring(search) or ("accuracy" if is_classifier(search) else "r2")
 
 
 def own_metric(search: Any, scoring: Any, has_log_odds: bool = False) -> Metric | None:
@@ -58,13 +64,14 @@ def own_metric(search: Any, scoring: Any, has_log_odds: bool = False) -> Metric 
 
 def takes_weights(scorer: Any) -> bool:
     if hasattr(scorer, "_accept_sample_weight"):
-        return bool(scorer._accept_sample_weight())
+        is_declined = scorer.get_metadata_routing().score.requests.get("sample_weight") is False
+        return bool(scorer._accept_sample_weight()) and not is_declined
     return "sample_weight" in inspect.signature(scorer).parameters
 
 
 def ignored_weights(search: Any, sample_weight: Any) -> list[Caution]:
     """Point out a scorer that cannot count the weights that were given."""
-    scoring = getattr(search, "scoring", None)
+    scoring = asked_scoring(search)
     if sample_weight is None or scoring is None or takes_weights(check_scoring(search, scoring)):
         return []
     message = "The scorer takes no sample_weight, so every row counts once in the scores."

@@ -97,7 +97,10 @@ class LinearSettings:
     @classmethod
     def of(cls, parameters: Mapping[str, Any], **meanings: Any) -> "LinearSettings":
         """Keep those of an estimator's parameters that are settings, and add `meanings`."""
-        return cls(**{name: parameters[name] for name in _NAMES if name in parameters} | meanings)
+        kept = {name: parameters[name] for name in _NAMES if name in parameters}
+        if kept.get("solver") in set(_SCIKIT_LEARN_SOLVERS) - {"liblinear"}:
+            kept["intercept_scaling"] = None  # which those ignore, though its default there is 1
+        return cls(**kept | meanings)
 
     @property
     def has_free_intercept(self) -> bool:
