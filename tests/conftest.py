@@ -6,6 +6,7 @@ from hypothesis import settings
 from benchmarks import data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.register_profile("thorough", deadline=None, max_examples=1000, database=None)
 settings.load_profile("seeded")
 
 

@@ -74,3 +74,38 @@ def svr_violation(model, X, y):
     rising = errors + model.epsilon * np.where(coef >= 0, 1, -1)
     falling = errors + model.epsilon * np.where(coef > 0, 1, -1)
     return _violation(rising, falling, coef, -model.C, model.C)
+
+
+def _breach(excess, sizes, caps):
+    """A row with `excess` loss must be at its cap, and one with room to spare must be at zero."""
+    assert np.all((sizes >= 0) & (sizes <= caps * (1 + 1e-9)))
+    slack = 1e-9 * sizes.max(initial=0)
+    return max(excess[sizes < caps - slack].max(initial=0), -excess[sizes > slack].min(initial=0))
+
+
+def breach_with_intercept(model, X, y, weights):
+    """For any of the five machines: the worst breach of the conditions by its own scores."""
+    K, name = kernel_matrix(model, X), type(model).__name__
+    if name.endswith("SVC"):
+        weights, worst = weights * model.class_weight_[np.searchsorted(model.classes_, y)], 0.0
+        for rows, signs, coef, intercept in contests(model, y):
+            assert abs(coef.sum()) <= 1e-9 * np.abs(coef).sum()
+            C = model.C if name == "SVC" else np.abs(coef).sum() / (model.nu * weights[rows].sum())
+            margins = signs * (K[np.ix_(rows, rows)] @ coef + intercept)
+            worst = max(worst, _breach(1 - margins, signs * coef, C * weights[rows]))
+        return worst
+    (coef,) = coefficients(model, len(y))
+    scores = K @ coef + model.intercept_
+    if name == "OneClassSVM":
+        np.testing.assert_allclose(coef.sum(), model.nu * weights.sum())
+        return _breach(-scores, coef, weights)
+    assert abs(coef.sum()) <= 1e-9 * np.abs(coef).sum()
+    caps, errors = model.C * weights, y - scores
+    excess = np.where(coef == 0, np.abs(errors), np.sign(coef) * errors)
+    if name == "SVR":
+        return _breach(excess - model.epsilon, np.abs(coef), caps)
+    # NuSVR's tube is as narrow as the rows below their caps allow, and has no width if nu is slack.
+    unspent = 1 - np.abs(coef).sum() / (model.nu * caps.sum())
+    assert unspent > -1e-9
+    tube = excess[np.abs(coef) < caps * (1 - 1e-9)].max(initial=0) * (unspent < 1e-9)
+    return _breach(excess - tube, np.abs(coef), caps)
