@@ -17,10 +17,8 @@ WITH_DATA = [
     "linear",
     "landmarks",
     "tuning",
-    "automatic",
     "tables",
     "classic",
-    "export",
 ]
 GENERATED = ["kernel_overheads", "sweep", "playground", "shards", "streaming"]
 

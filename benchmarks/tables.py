@@ -1,8 +1,8 @@
-"""Time the table reader against bare Polars, and the commands from start to end.
+"""Time the reader and `predict` on large files, and `fit` on public tables.
 
 python -m benchmarks.tables [--data FOLDER] [--megabytes 1000] [PART ...]
 
-The parts are reading, fitting, predicting, commands and frames.
+The parts are reading, fitting and predicting.
 """
 
 import argparse
@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -111,60 +110,8 @@ def predicting(folder, options):
             print(f"| {kind} | {name} | {size:.1f} | {seconds:.2f} | {peak:.0f} |", flush=True)
 
 
-def commands(folder, options):
-    print("| command | s |\n|---|---|")
-    table, model = folder / "small.csv", folder / "model.wm"
-    made_table("mixed", 1000).write_csv(table)
-    for line in [
-        ("--help",),
-        ("fit", table, "--target", "y", "-o", model),
-        ("predict", model, table),
-        ("evaluate", model, table),
-        ("explain", model),
-        ("explain", model, table, "--row", "1"),
-        ("inspect", model),
-    ]:
-        words = " ".join(getattr(word, "name", word) for word in line)
-        print(f"| {words} | {min(command(*line)[0] for _ in range(2)):.2f} |", flush=True)
-
-
-def _pipeline(frame):
-    """Return scikit-learn's nearest match to our features, before a logistic regression."""
-    from sklearn.compose import make_column_transformer
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.impute import SimpleImputer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder, StandardScaler
-
-    numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
-    columns = make_column_transformer(
-        (numbers, list(frame.select_dtypes("number"))),
-        (OneHotEncoder(handle_unknown="ignore"), ["city", "plan"]),
-        (TfidfVectorizer(sublinear_tf=True), "remark"),
-    )
-    return make_pipeline(columns, LogisticRegression())
-
-
-def frames(folder, options):
-    import pandas as pd
-
-    from widemargin import AutoClassifier
-
-    table = made_table("mixed", 200_000).drop("day")
-    X, y = pd.DataFrame({x.name: x.to_numpy() for x in table.drop("y")}), table["y"].to_numpy()
-    ours, peer = AutoClassifier(model="logistic", C=1), _pipeline(X)
-    print(
-        "| pandas rows predicted | Pipeline, ms | AutoClassifier, ms | ratio |\n" + "|---" * 4 + "|"
-    )
-    models = [model.fit(X[:5000], y[:5000]) for model in (peer, ours)]
-    for size in (1, 2000, len(X)):
-        slow, fast = (best_time(partial(x.predict, X[:size]), 1)[0] * 1000 for x in models)
-        print(f"| {size:,} | {slow:.1f} | {fast:.1f} | {slow / fast:.1f} |", flush=True)
-
-
 def main():
-    parts = {part.__name__: part for part in (reading, fitting, predicting, commands, frames)}
+    parts = {part.__name__: part for part in (reading, fitting, predicting)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART")
     parser.add_argument("--data", type=Path, help="folder with tables/ and libsvm/, for fitting")
