@@ -147,3 +147,8 @@ def test_convergence_takes_settings_by_name(ax, drawn):
     assert drawn("two sweeps").get_ydata()[-1] < 1e-12
     with pytest.raises(ValueError, match="no choice of solver"):
         plot.convergence(SVC(), X, y, ["gd"], ax=ax)
+
+
+def test_a_learning_curve_starts_with_a_row_of_the_rare_class():
+    X, y = np.random.default_rng(0).normal(size=(50, 3)), np.arange(50) >= 45
+    assert plot.learning_curve(SVC(), X, y).lines[0].get_xdata()[0] == 4

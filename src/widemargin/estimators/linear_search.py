@@ -137,7 +137,7 @@ class LinearSearch(LinearEstimator):
         return replace(fit, cautions=cautions, is_flat=data.y.ndim == 1)
 
     @np.errstate(all="ignore")
-    def _path_on(self, X: Any, y: Any, sample_weight: Any) -> Floats:
+    def coef_path(self, X: Any, y: Any, sample_weight: Any = None) -> Floats:
         """Return `[strength, output, feature]` along `cv_curve_`, fitted on all of these rows."""
         settings = self._settings()
         l1_ratio = np.ravel(getattr(self, "l1_ratio_", self._l1_ratios(settings)))[0]

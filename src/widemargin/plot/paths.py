@@ -70,7 +70,7 @@ def coefficient_path(
     by `names` or a frame's columns.
     """
     curve = _curve_of(search)
-    coefs = search._path_on(X, y, sample_weight)
+    coefs = search.coef_path(X, y, sample_weight)
     if not 0 <= output < coefs.shape[1]:
         raise ValueError(f"output must be from 0 to {coefs.shape[1] - 1}. Got {output} instead.")
     paths, names = coefs[:, output].T, feature_names(X) if names is None else names

@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 
 from widemargin.native.arrays import Floats
 from widemargin.plot.frame import add_legend, label, literal, prepared
+from widemargin.tuning.splitting import stratified_order
 from widemargin.views.palette import BLUE, GREY, INK, ORANGE
 
 
@@ -131,6 +132,18 @@ def validation_curve(
     return ax
 
 
+def _in_even_order(estimator: Any, X: Any, y: Any, cv: Any, groups: Any) -> list[Any]:
+    """Return the splits, shuffled so that even the first few training rows have every class."""
+    rng, strata = np.random.default_rng(0), np.zeros(len(y), np.int64)
+    if is_classifier(estimator) and np.ndim(y) == 1:
+        strata = np.unique(y, return_inverse=True)[1]
+    splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
+    return [
+        (train[stratified_order(strata[train], rng)], test)
+        for train, test in splitter.split(X, y, groups)
+    ]
+
+
 def learning_curve(
     estimator: Any,
     X: Any,
@@ -147,10 +160,9 @@ def learning_curve(
     `sizes` are shares or numbers of the training rows. More rows narrow the gap between the
     curves, which is variance; only a more flexible model lifts them both, by cutting its bias.
     """
-    shared = {"cv": cv, "scoring": scoring, "groups": groups, "error_score": "raise"}
-    # Unshuffled, the first rows of a sorted table would all be of one class.
+    splits = _in_even_order(estimator, X, y, cv, groups)
     counts, training, held_out = model_selection.learning_curve(
-        estimator, X, y, train_sizes=sizes, shuffle=True, random_state=0, **shared
+        estimator, X, y, train_sizes=sizes, cv=splits, scoring=scoring, error_score="raise"
     )
     ax = prepared(ax)
     _draw_scores(ax, counts, training, held_out)

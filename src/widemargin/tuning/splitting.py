@@ -22,7 +22,7 @@ def count_units(target: Target) -> int:
     return int(_units(target).max()) + 1
 
 
-def _stratified_order(strata: Indices, rng: np.random.Generator) -> Indices:
+def stratified_order(strata: Indices, rng: np.random.Generator) -> Indices:
     """Shuffle so that every prefix has the strata in proportion, after one item of each."""
     order = rng.permutation(len(strata))
     order = order[strata[order].argsort(kind="stable")]
@@ -42,13 +42,13 @@ def _strata_of_units(target: Target, units: Indices) -> Indices:
 
 def sample(target: Target, size: int, rng: np.random.Generator) -> Indices:
     """Return up to `size` rows, whatever their groups."""
-    return np.sort(_stratified_order(_strata(target), rng)[:size])
+    return np.sort(stratified_order(_strata(target), rng)[:size])
 
 
 def hold_out(target: Target, size: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
     """Return the other rows, of at least two groups, and whole groups of about `size` rows."""
     units = _units(target)
-    order = _stratified_order(_strata_of_units(target, units), rng)[:1:-1]
+    order = stratified_order(_strata_of_units(target, units), rng)[:1:-1]
     count = np.bincount(units)[order].cumsum().searchsorted(size) + 1
     is_held_out = np.isin(units, order[:count])
     return np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
