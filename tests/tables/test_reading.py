@@ -184,8 +184,16 @@ def test_a_file_with_no_header_loses_no_row(read):
     ("encoding", "words"),
     [
         ("cp1252", "€ €€€ Ærø à"),
+        ("cp1252", "Orléans Sète Besançon"),
+        ("cp1252", "bénin"),
+        ("cp1252", "£ °C m² µg"),
+        ("cp1250", "Łódź Wrocław Gdańsk"),
+        ("cp1250", "Plzeň Třebíč Děčín Přerov Kroměříž"),
+        ("cp1250", "Győr Pécs Gödöllő"),
+        ("cp1257", "Klaipėda Rīga Panevėžys"),
         ("cp1251", "Москва Казань Тверь"),
         ("cp1253", "Αθήνα Πάτρα Βόλος"),
+        ("cp932", "データ"),
         ("cp932", "東京 大阪 はい いいえ"),
         ("gb18030", "北京 上海 年龄 收入"),
         ("cp949", "서울 부산 나이 아니오"),
@@ -195,6 +203,13 @@ def test_windows_code_pages(read, caplog, encoding, words):
     content = as_csv([["n", "word"], *enumerate(words.split() * 5)]).encode(encoding)
     assert read(content)["word"].to_list() == words.split() * 5
     assert encoding in caplog.text
+
+
+def test_a_code_page_that_is_in_doubt_is_asked_for(read):
+    content = as_csv([["age", "city"], [1, "Berlin"], [2, "Iaşi"]]).encode("cp1250")
+    with pytest.raises(ValueError, match=r"--encoding .*cp1250 for 'Iaşi'"):
+        read(content)
+    assert read(content, encoding="cp1250")["city"][1] == "Iaşi"
 
 
 def test_names_are_normalised(read):
@@ -252,7 +267,6 @@ def test_libsvm_data(read):
             datetime.date(2024, 2, 1),
         ),
         (_workbook(A=ROWS, B=[["a", "b"], [7, 8]]), "--sheet", {"sheet": "b"}, 7),
-        ("a,b\nデータ,1\n".encode("cp932"), "--encoding", {"encoding": "cp932"}, "データ"),
         ("a,a\nb,c\n", "--no-header", {"header": False}, "a"),
     ],
     ids=lambda value: value if isinstance(value, str) and value.startswith("--") else "",

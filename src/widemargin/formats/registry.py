@@ -18,7 +18,7 @@ RECORDS = {
     "curve": "widemargin.tuning.linear_folds.Curve",
     "encoder": "widemargin.tables.encoder.Encoder",
     "expansion": "widemargin.models.expansion.Expansion",
-    "habits": "widemargin.tables.conventions.Habits",
+    "habits": "widemargin.tables.habits.Habits",
     "imported-fit": "widemargin.formats.classic.loading.ImportedFit",
     "kernel-model": "widemargin.models.kernel_model.KernelModel",
     "landmark-basis": "widemargin.models.landmark_basis.Basis",

@@ -8,9 +8,10 @@ import polars as pl
 from widemargin.native.arrays import Floats, Indices
 from widemargin.playground.presets import as_points
 from widemargin.playground.scenes import N_CLASSES
-from widemargin.tables.conventions import MISSING, counted
+from widemargin.tables.habits import MISSING
 from widemargin.tables.inputs import coded
 from widemargin.tables.kinds import as_floats
+from widemargin.tables.spelling import counted
 
 _MOST_ROWS = 750
 

@@ -1,18 +1,16 @@
 """CSV and its relatives, block by block.
 
-charset-normalizer finds the encoding and CleverCSV the delimiter. Polars parses each regular
-block; Python's own, slower reader takes the rest, and can say which line is wrong.
+CleverCSV finds the delimiter. Polars parses each regular block; Python's own, slower reader takes
+the rest, and can say which line is wrong.
 """
 
 import codecs
-import contextlib
 import csv
 import datetime
 import io
 import mmap
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,61 +24,10 @@ Rows = list[list[str]]
 
 MOST_CELL_CHARACTERS = 2**24
 _BLOCK_BYTES = 2**23
-_HEAD_ROWS = 1000
-_OTHER_SCRIPTS = [
-    "cp1251",
-    "cp1253",
-    "cp1255",
-    "cp1256",
-    "cp874",
-    "cp932",
-    "gb18030",
-    "cp949",
-    "cp950",
-]
+# The first rows are looked at in Python. A long file repays a longer look at its columns' types.
+HEAD_ROWS, _LONG_HEAD_ROWS = 200, 1000
+_DELIMITER_SAMPLE_CHARACTERS = 4000
 _SPACED_NUMBERS = re.compile(r" *([-+.\deE?]+ +){2,}\S+\s*")
-
-
-def _encoding_of(piece: bytes, code_page: str | None) -> str:
-    is_wide = b"\0" in piece[:4]
-    with contextlib.suppress(UnicodeError):
-        if not is_wide and piece.decode():
-            return "utf_8"
-    from charset_normalizer import from_bytes
-
-    sample, choices = piece[: len(piece) // 2 * 2], ["utf_16_le", "utf_16_be"]
-    if not is_wide:
-        words = re.findall(rb"[^\0- ,;]+", piece)
-        sample = b" ".join(islice((word for word in words if not word.isascii()), 5000))
-        # Given a free choice, the library takes a few Western accents for Cyrillic or Chinese.
-        runs = b"".join(re.findall(rb"[\x80-\xff]{3,}", sample))
-        is_western = 4 * len(runs) < len(sample) or len(set(runs)) < 6
-        choices = [code_page] if code_page else ["cp1252", *_OTHER_SCRIPTS * (not is_western)]
-    matches = from_bytes(sample, cp_isolation=choices, threshold=100, preemptive_behaviour=False)
-    if (best := matches.best()) is None:
-        raise UnicodeError
-    return best.encoding
-
-
-@dataclass
-class Recoder:
-    """Turns pieces of whole lines into UTF-8. The first that is not ASCII shows the encoding."""
-
-    code_page: str | None  # of any text that is not Unicode: the user's word, or our guess
-    note: Callable[[str], None]
-
-    def as_utf8(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
-        encoding = decoder = None
-        for piece in pieces:
-            if encoding is None and (b"\0" in piece[:4] or not piece.isascii()):
-                encoding = _encoding_of(piece, self.code_page)
-                decoder = None if encoding == "utf_8" else codecs.getincrementaldecoder(encoding)()
-                if not (self.code_page or encoding.startswith("utf")):
-                    self.code_page = encoding
-                    self.note(
-                        f"The text was read as {encoding}; if it looks wrong, pass --encoding."
-                    )
-            yield decoder.decode(piece).encode() if decoder else piece
 
 
 def _count(text: Any, character: str) -> int:
@@ -120,8 +67,9 @@ def find_delimiter(lines: list[str]) -> str:
         return marks[0]
     from clevercsv import Detector
 
-    sample = "".join(line[:2000].replace("\0", "").rstrip("\r\n") + "\n" for line in lines)
-    dialect = Detector().detect(sample, delimiters=marks)
+    lines = [line[:2000].replace("\0", "").rstrip("\r\n") + "\n" for line in lines]
+    n_lines = np.cumsum([*map(len, lines)]).searchsorted(_DELIMITER_SAMPLE_CHARACTERS) + 10
+    dialect = Detector().detect("".join(lines[:n_lines]), delimiters=marks)
     return (dialect and dialect.delimiter) or ","
 
 
@@ -162,8 +110,8 @@ class Delimited:
 
     def __init__(self, blocks: Iterator[bytes], delimiter: str | None, path: Path | None) -> None:
         self._first, self._rest, self._path = next(blocks, b""), blocks, path
-        lines, size = [], 0
-        for line in islice(_lines(self._first), _HEAD_ROWS):
+        lines, size, self._is_long = [], 0, len(self._first) >= _BLOCK_BYTES // 2
+        for line in islice(_lines(self._first), _LONG_HEAD_ROWS if self._is_long else HEAD_ROWS):
             lines.append(line)
             if (size := size + len(line)) > 2**20 and len(lines) > 4:
                 break
@@ -199,7 +147,7 @@ class Delimited:
 
     def _at_once(self, body: Body, cut: int) -> pl.DataFrame | None:
         """Let Polars read a long file for itself, if that needs no unpacking or recoding."""
-        if self._path is None or len(self._first) < _BLOCK_BYTES // 2:
+        if self._path is None or not self._is_long:
             return None
         with self._path.open("rb") as file:
             text = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -261,10 +209,10 @@ class Delimited:
                         "--delimiter."
                     )
             rows.append(cells[:width])
-        return text_frame(rows, names)
+        return _text_frame(rows, names)
 
 
-def text_frame(rows: Rows, names: list[str]) -> pl.DataFrame:
+def _text_frame(rows: Rows, names: list[str]) -> pl.DataFrame:
     cells = pl.Series(list(chain.from_iterable(rows)), dtype=pl.String)
     cells = cells.set(cells == "", None)
     return pl.DataFrame({x: cells.gather_every(len(names), at) for at, x in enumerate(names)})

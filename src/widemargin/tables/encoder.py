@@ -16,9 +16,9 @@ import scipy.sparse as sp
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.matrix import Matrix, canonical, to_dense
 from widemargin.rows.moments import Scaling
-from widemargin.tables.conventions import counted, match_labels
 from widemargin.tables.inputs import Coded, Counted, Inputs
 from widemargin.tables.schema import Schema
+from widemargin.tables.spelling import counted, match_labels
 
 MOST_LEVELS = 1000
 MOST_WORDS = 30_000

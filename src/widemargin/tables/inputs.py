@@ -10,14 +10,7 @@ import scipy.sparse as sp
 
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.matrix import Matrix, canonical, to_dense
-from widemargin.tables.conventions import (
-    Habits,
-    distinct,
-    fold,
-    parse_dates,
-    parse_numbers,
-    without_unit,
-)
+from widemargin.tables.habits import Habits
 from widemargin.tables.kinds import (
     Frame,
     as_floats,
@@ -29,6 +22,7 @@ from widemargin.tables.kinds import (
     own_kind,
     plain_values,
 )
+from widemargin.tables.notation import parse_dates, parse_numbers, without_unit
 from widemargin.tables.schema import (
     IDEOGRAPH,
     Column,
@@ -39,6 +33,7 @@ from widemargin.tables.schema import (
     forced_kinds,
     without_markers,
 )
+from widemargin.tables.spelling import distinct, fold
 
 # Sparse rows that are this full are as small when dense, and can then be centred.
 _DENSE_SHARE = 0.4

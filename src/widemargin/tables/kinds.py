@@ -8,18 +8,16 @@ import numpy as np
 import polars as pl
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.tables.conventions import (
-    MOSTLY,
-    Habits,
+from widemargin.tables.habits import MOSTLY, Habits
+from widemargin.tables.notation import (
     Parsed,
     common_unit,
     is_present,
-    numbered,
     parse_dates,
     parse_numbers,
-    plain_name,
     without_unit,
 )
+from widemargin.tables.spelling import numbered, plain_name
 
 Quantity = Literal["number", "date"]
 

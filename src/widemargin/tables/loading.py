@@ -10,7 +10,7 @@ import polars as pl
 
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.tables import targets
-from widemargin.tables.conventions import Habits, counted
+from widemargin.tables.habits import Habits
 from widemargin.tables.inputs import Inputs
 from widemargin.tables.kinds import Frame, chosen
 from widemargin.tables.model import TableModel
@@ -29,6 +29,7 @@ from widemargin.tables.source import (
     ReadOptions,
     TableSource,
 )
+from widemargin.tables.spelling import counted
 from widemargin.tables.targets import Task, Truth
 
 _NO_ROWS = "It has column names but no rows. Save or export it again."

@@ -11,8 +11,8 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from widemargin.tables.conventions import counted, match_names
 from widemargin.tables.source import Expected, LibsvmSource, ReadOptions, TableSource, open_source
+from widemargin.tables.spelling import counted, match_names
 
 Note = Callable[[str], None]
 

@@ -6,12 +6,14 @@ This is for speed alone: a column that turns out otherwise further down comes as
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from widemargin.tables.conventions import Habits, pointed
+from widemargin.tables.habits import Habits
 from widemargin.tables.kinds import as_text
+from widemargin.tables.notation import pointed
 
 _WHOLE = r"-?(0|[1-9]\d{0,14})"
 _FRACTION = r"[-+]?((0|[1-9]\d{0,14})(MARK\d*)?|MARK\d+)([eE][-+]?\d+)?"
@@ -58,9 +60,9 @@ class PlainTypes:
         patterns = [
             (_pattern(shape, mark or ".").fullmatch, kind) for shape, kind in shapes.items()
         ]
-        types, markers = {}, {}
+        types, markers, missing = {}, {}, set(habits.missing)
         for name, cells in zip(names, columns, strict=False):
-            gaps = {cell for cell in cells if cell.lower() in habits.missing}
+            gaps = {cell for cell in cells if cell.lower() in missing}
             cells -= gaps
             gaps.discard("")
             kind = next((kind for fits, kind in patterns if all(map(fits, cells))), None)
@@ -69,6 +71,10 @@ class PlainTypes:
                 if gaps:
                     markers[name] = gaps.pop()
         return cls(types, markers, mark == "," and _FRACTION in shapes)
+
+    @cached_property
+    def numeric(self) -> dict[str, Any]:
+        return {name: kind for name, kind in self.types.items() if kind.is_numeric()}
 
     def without(self, names: Collection[str]) -> "PlainTypes":
         names = set(names)
@@ -85,7 +91,7 @@ class PlainTypes:
 
     def converted(self, cells: pl.DataFrame) -> pl.DataFrame:
         """Turn those columns of text into floats that should be numbers, and all are."""
-        names = [name for name, kind in self.types.items() if kind.is_numeric()]
+        names = list(self.numeric)
         if not (names and cells.height):
             return cells
         # Columns go end to end, because a table may be far wider than it is long.

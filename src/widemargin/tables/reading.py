@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from widemargin.native.arrays import Floats
-from widemargin.tables.conventions import Habits, numbered
+from widemargin.tables.habits import Habits
 from widemargin.tables.kinds import find_quantities
 from widemargin.tables.parts import open_table
 from widemargin.tables.source import DECIMAL_MARKS, Expected, LibsvmSource, ReadOptions
+from widemargin.tables.spelling import numbered
 
 DATE_ORDERS = ("day-first", "month-first")
 _MOST_DENSE_CELLS = 2**28

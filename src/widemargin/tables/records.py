@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from widemargin.tables.conventions import plain_name
+from widemargin.tables.spelling import plain_name
 
 _BATCH_CELLS = 2**23
 

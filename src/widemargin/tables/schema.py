@@ -12,15 +12,7 @@ import numpy as np
 import polars as pl
 
 from widemargin.native.arrays import Floats, Indices
-from widemargin.tables.conventions import (
-    SECONDS,
-    Habits,
-    Parsed,
-    fold,
-    fold_form,
-    match_names,
-    numbered,
-)
+from widemargin.tables.habits import Habits
 from widemargin.tables.kinds import (
     Frame,
     Quantity,
@@ -32,6 +24,8 @@ from widemargin.tables.kinds import (
     own_kind,
     plain_values,
 )
+from widemargin.tables.notation import SECONDS, Parsed
+from widemargin.tables.spelling import fold, fold_form, match_names, numbered
 
 Role = Literal["target", "weights", "group"]
 Kind = Literal["number", "date", "category", "text", "unused"] | Role

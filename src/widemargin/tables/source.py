@@ -9,20 +9,21 @@ import sys
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import polars as pl
 
-from widemargin.tables import conventions
-from widemargin.tables.conventions import Habits, counted
-from widemargin.tables.delimited import Body, Delimited, Recoder, Rows, record_blocks, text_frame
+from widemargin.tables import layout
+from widemargin.tables.delimited import Body, Delimited, Rows, record_blocks
+from widemargin.tables.habits import MISSING, Habits
 from widemargin.tables.kinds import Frame
 from widemargin.tables.libsvm_text import looks_like_libsvm, name_of, text_pieces
 from widemargin.tables.plain_types import PlainTypes, joined
+from widemargin.tables.recoding import Recoder
 from widemargin.tables.records import json_frames, parquet_frames
+from widemargin.tables.spelling import counted
 
 MOST_COLUMNS = 200_000
 DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
@@ -44,7 +45,7 @@ class ReadOptions:
     skips_totals: bool = False  # in batches too; a prediction wants every row
 
     def habits(self, delimiter: str = "") -> Habits:
-        markers = (*conventions.MISSING, *(text.strip().lower() for text in self.missing))
+        markers = (*MISSING, *(text.strip().lower() for text in self.missing))
         return Habits(
             delimiter,
             DECIMAL_MARKS.get(self.decimal or ""),
@@ -108,13 +109,13 @@ class TableSource:
         return self._without_headers(self._without_totals(frame))
 
     def _without_totals(self, frame: Frame) -> Frame:
-        if self.is_sheet and conventions.is_total(frame.cells):
+        if self.is_sheet and layout.is_total(frame.cells):
             self.note("Skipped the last row, which holds totals.")
             return frame.where(frame.rows < frame.rows[-1])
         return frame
 
     def _without_headers(self, frame: Frame) -> Frame:
-        is_header = conventions.repeated_headers(frame.cells)
+        is_header = layout.repeated_headers(frame.cells)
         if is_header.any():
             self.note(f"Skipped {counted(int(is_header.sum()), 'repeat')} of the header.")
         return frame.where(~is_header)
@@ -146,7 +147,7 @@ def _laid_out(
     if not any(map(any, head)):
         raise ValueError("It is empty. Save or export it again.")
     _check_width(max(map(len, head)))
-    start, has_header, n_cells = conventions.find_layout(
+    start, has_header, n_cells = layout.find_layout(
         head, options.header, expected.names, expected.has_header
     )
     if n_titles := sum(map(any, head[:start])):
@@ -159,7 +160,7 @@ def _laid_out(
         width -= 1
     if len(header) < width and has_header:
         width = len(header)  # the rows that are longer are then named as faults
-    names = conventions.column_names(header[:width] if has_header else [""] * width)
+    names = layout.column_names(header[:width] if has_header else [""] * width)
     habits = options.habits(delimiter)
     plain = PlainTypes.of(names, head[start + has_header :], habits)
     habits = replace(habits, decimal=",") if plain.has_decimal_comma else habits
@@ -181,11 +182,6 @@ def _check_width(width: int) -> None:
         )
 
 
-def _sheet_frames(rows: Rows, body: Body, at_once: bool) -> Iterator[pl.DataFrame]:
-    cells = text_frame([row[: len(body.names)] for row in rows[body.start :]], body.names)
-    yield body.plain.converted(cells)
-
-
 def _typed(
     frames: Iterator[pl.DataFrame], options: ReadOptions, note: Callable[[str], None]
 ) -> TableSource:
@@ -203,10 +199,10 @@ def _recognised(
     is_on_disk = stream.mode == "rb"  # not so the copy of a pipe
     magic = stream.peek(4)[:4]
     if magic in _WORKBOOKS:
-        from widemargin.tables.workbook import sheet_rows
+        from widemargin.tables.workbook import read_sheet
 
-        rows = sheet_rows(stream, options.sheet, expected.names, note)
-        return _laid_out(rows[:1000], partial(_sheet_frames, rows), options, "", expected, note)
+        sheet = read_sheet(stream, options.sheet, expected.names, note)
+        return _laid_out(sheet.head, sheet.frames, options, "", expected, note)
     if options.sheet is not None:
         raise ValueError("It is not a workbook, so it has no sheets. Leave out --sheet.")
     if magic == b"PAR1":

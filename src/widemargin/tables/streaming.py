@@ -13,7 +13,7 @@ from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.shards.base import Loader, Shards
 from widemargin.shards.rows import Piece, ShardedRows
 from widemargin.tables import targets
-from widemargin.tables.conventions import Habits
+from widemargin.tables.habits import Habits
 from widemargin.tables.kinds import Frame, as_text
 from widemargin.tables.loading import Labelled, Roles, new_rows, roles_and_kinds, table_rows
 from widemargin.tables.model import TableModel

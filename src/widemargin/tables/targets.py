@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.tables.conventions import Habits, common_unit, fold_form, match_labels
+from widemargin.tables.habits import Habits
 from widemargin.tables.inputs import coded, quantities
 from widemargin.tables.kinds import as_floats, as_text, find_quantities, own_kind
+from widemargin.tables.notation import common_unit
 from widemargin.tables.schema import Column, without_markers
+from widemargin.tables.spelling import fold_form, match_labels
 
 Task = Literal["classification", "regression"]
 

@@ -1,12 +1,15 @@
 """Excel and OpenDocument workbooks, read by calamine."""
 
 import datetime
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, BinaryIO
 
+import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum
 
-from widemargin.tables.conventions import MOST_TITLE_LINES, fold_name, match_names
+from widemargin.tables.delimited import HEAD_ROWS, Body
+from widemargin.tables.layout import MOST_TITLE_LINES
+from widemargin.tables.spelling import fold_name, match_names
 
 
 def _as_text(cell: Any) -> str:
@@ -15,6 +18,44 @@ def _as_text(cell: Any) -> str:
     if isinstance(cell, datetime.timedelta):
         return _as_text(cell.total_seconds())
     return str(cell).lower() if isinstance(cell, bool) else str(cell).strip()
+
+
+def _trimmed(rows: list[list[Any]]) -> list[list[Any]]:
+    """Return cells without the margins that a stray space may stretch a sheet by."""
+    for row in rows:
+        n_used = len(row) - row.count("")
+        if "" not in row[:n_used]:
+            del row[n_used:]
+        while row and not _as_text(row[-1]):
+            row.pop()
+    while rows and not rows[-1]:
+        rows.pop()
+    width = max(map(len, rows), default=0)
+    for row in rows:
+        row += [""] * (width - len(row))
+    return rows
+
+
+class Sheet:
+    """A sheet's cells, whose first rows are `head`."""
+
+    def __init__(self, rows: list[list[Any]]) -> None:
+        self._rows = _trimmed(rows)
+        self.head = [list(map(_as_text, row)) for row in self._rows[:HEAD_ROWS]]
+
+    def frames(self, body: Body, at_once: bool) -> Iterator[pl.DataFrame]:
+        """Yield the rows of `body`, as text but for the columns that are plain."""
+        floats, texts = {}, {}
+        for name, (_, *cells) in zip(
+            body.names, zip(body.names, *self._rows[body.start :], strict=False), strict=True
+        ):
+            if name in body.plain.numeric and set(map(type, cells)) == {float}:
+                floats[name] = pl.Series(cells)
+            else:
+                texts[name] = pl.Series([_as_text(cell) or None for cell in cells], dtype=pl.String)
+        others = body.plain.without(floats).converted(pl.DataFrame(texts))
+        columns = floats | others.to_dict()
+        yield pl.DataFrame({name: columns[name] for name in body.names})
 
 
 def _cells(book: CalamineWorkbook, name: str) -> list[list[Any]]:
@@ -51,13 +92,13 @@ def _choose(
     return best[0]
 
 
-def sheet_rows(
+def read_sheet(
     stream: BinaryIO,
     sheet: str | int | None,
     expected: Collection[str],
     note: Callable[[str], None],
-) -> list[list[str]]:
-    """Return a sheet's cells as text. `sheet` is a name, or a position counted from 1."""
+) -> Sheet:
+    """`sheet` is a name, or a position counted from 1."""
     try:
         book = CalamineWorkbook.from_filelike(stream)
         names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
@@ -75,20 +116,4 @@ def sheet_rows(
             "it; if it has a password, save it without; if it has too many cells, delete those "
             "far from the table, or save it as CSV."
         ) from None
-    return _trimmed(rows)
-
-
-def _trimmed(rows: list[list[Any]]) -> list[list[str]]:
-    """Return cells as text, without the margins that a stray space may stretch a sheet by."""
-    texts = []
-    for row in rows:
-        n_used = len(row) - row.count("")
-        end = n_used if "" not in row[:n_used] else len(row)
-        cells = [_as_text(cell) for cell in row[:end]]
-        while cells and not cells[-1]:
-            cells.pop()
-        texts.append(cells)
-    while texts and not texts[-1]:
-        texts.pop()
-    width = max(map(len, texts), default=0)
-    return [cells + [""] * (width - len(cells)) for cells in texts]
+    return Sheet(rows)

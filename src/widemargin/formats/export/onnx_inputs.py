@@ -10,8 +10,8 @@ from widemargin.formats.export.graph import Graph, Tensor, side_by_side
 from widemargin.formats.export.machine import ExportError, Machine, affine_scaling
 from widemargin.formats.values import Saved
 from widemargin.rows.moments import Scaling
-from widemargin.tables.conventions import Habits
 from widemargin.tables.encoder import DAY, YEAR, Encoder, Levels
+from widemargin.tables.habits import Habits
 from widemargin.tables.inputs import coded
 from widemargin.tables.schema import Column
 
