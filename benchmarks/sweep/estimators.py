@@ -26,6 +26,8 @@ def estimator_jobs(model, given):
     use = "predict" if hasattr(model, "predict") else "transform"
     jobs[use] = lambda: getattr(model, use)(many)
     jobs[f"{use}, one row"] = lambda: getattr(model, use)(one)
+    if hasattr(model, "decision_function"):
+        jobs["decision_function"] = lambda: model.decision_function(many)
     if hasattr(model, "predict_proba"):
         jobs["predict_proba"] = lambda: model.predict_proba(many)
         jobs["predict_proba, one row"] = lambda: model.predict_proba(one)

@@ -2,16 +2,18 @@
 
 from functools import partial
 
+import numpy as np
 from sklearn import svm
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import widemargin
 from benchmarks.sweep.estimators import estimator_race, namesake_race
 from benchmarks.sweep.race import Race
+from widemargin import kernels
 
 MODELS = [
     ("SVC", {}),
@@ -54,6 +56,24 @@ def _own_kernel_races(given, gamma):
     yield from estimator_race("SVC(kernel=a function)", *models, given)
 
 
+def _value_races(given, gamma):
+    X, Y = given.X[:2000], given.X[:500]
+    for kernel in (
+        kernels.Gaussian(gamma),
+        kernels.Laplacian(gamma),
+        kernels.Polynomial(3, gamma, 1),
+    ):
+        peer = partial(pairwise_kernels, metric=kernel.name, gamma=gamma)
+        sides = (partial(dict, matrix=partial(side, X, Y)) for side in (kernel, peer))
+        yield Race(f"{type(kernel).__name__}()(X, Y)", *sides)
+    yield Race(
+        "check_kernel",
+        lambda: {"check": lambda: kernels.check_kernel(kernels.Gaussian(gamma), Y)},
+        lambda: {"check": lambda: np.linalg.eigvalsh(rbf_kernel(Y, gamma=gamma))},
+        "rbf_kernel, eigvalsh",
+    )
+
+
 def _search_races(given, gamma):
     Cs, gammas = [0.1, 1, 10], [gamma / 4, gamma, gamma * 4]
     for ours, model in (widemargin.SVCCV, svm.SVC()), (widemargin.SVRCV, svm.SVR()):
@@ -79,5 +99,6 @@ def races(given):
     gamma = _gamma(given)
     if given.n_rows <= _MOST_ROWS_OF_A_MATRIX:
         yield from _own_kernel_races(given, gamma)
+    yield from _value_races(given, gamma)
     yield from _search_races(given, gamma)
     yield from _landmark_races(given, gamma)

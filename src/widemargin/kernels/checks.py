@@ -68,7 +68,8 @@ def _tolerance(matrix: Array) -> float:
 def check_matrix(matrix: Array) -> KernelCheck:
     matrix, tolerance = np.asarray(matrix, np.float64), _tolerance(matrix)
     asymmetry = float(np.abs(matrix - matrix.T).max())
-    least, greatest = np.linalg.eigvalsh(matrix / 2 + matrix.T / 2)[[0, -1]].tolist()
+    with single_threaded_blas():
+        least, greatest = np.linalg.eigvalsh(matrix / 2 + matrix.T / 2)[[0, -1]].tolist()
     verdicts = asymmetry <= tolerance, least >= -tolerance
     return KernelCheck(len(matrix), asymmetry, least, greatest, *verdicts)
 

@@ -6,7 +6,7 @@ turns a column that mostly holds one value (a standardised indicator, a backgrou
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -73,14 +73,13 @@ def choose_frame(X: Matrix, scaling: Scaling | None, geometry: Geometry, term_co
     n_rows, n_features = X.shape
     sample = sample_of(X)
     n_sampled, shift = max(1, sample.shape[0]), np.zeros(n_features)
-    columns: Any
     if sp.issparse(X):
-        counts = np.bincount(sample.indices, minlength=n_features)
-        columns = np.flatnonzero(2 * counts >= n_sampled)
-        n_stored = sample.nnz - counts[columns].sum()
+        columns, counts = np.unique(sample.indices, return_counts=True)
+        is_common = 2 * counts >= n_sampled
+        columns, n_stored = columns[is_common].astype(np.int64), counts[~is_common].sum()
         sample = sample[:, columns].toarray()
     else:
-        columns, n_stored = slice(None), 0
+        columns, n_stored = np.arange(n_features), 0
     if n_rows and not geometry.of_histograms:
         shift[columns] = np.sort(sample, axis=0)[n_sampled // 2]
     n_stored += np.count_nonzero(sample != shift[columns])
@@ -88,13 +87,12 @@ def choose_frame(X: Matrix, scaling: Scaling | None, geometry: Geometry, term_co
     least_cost = _SPARSE_COST if n_features <= MOST_UNINDEXED_FEATURES else _INDEXED_COST
     sparse_cost = max(least_cost, _DENSE_COST * term_cost) * float(n_stored / n_sampled)
     sparse_cost += _SPARSE_OVERHEAD
-    scale = np.ones(n_features) if scaling is None else 1 / scaling.deviation
+    origin = np.ones(n_features)
+    scale = origin if scaling is None else 1 / scaling.deviation
     if geometry.is_quadratic and not geometry.of_distances:
         origin = ((0 if scaling is None else scaling.mean) - shift) * scale
-    else:
-        origin = np.ones(n_features)
     is_sparse, cost = sparse_cost < dense_cost, FORMULA_COST + min(dense_cost, sparse_cost)
-    return Frame(geometry, shift, scale, origin, shift.nonzero()[0], is_sparse, cost)
+    return Frame(geometry, shift, scale, origin, columns[shift[columns] != 0], is_sparse, cost)
 
 
 @inner_sum
