@@ -259,3 +259,17 @@ def test_a_large_array_of_mostly_zeros(order, offset):
     X[:, 0] += offset
     assert sp.issparse(sparse_if_mostly_zero(X)) == (offset == 0)
     assert_allclose(model.fit(X, y).coef_, wanted, atol=1e-4)
+
+
+@pytest.mark.parametrize("storage", ["rows", "columns", "csr"])
+@pytest.mark.parametrize("model", [SMOOTH[0], SMOOTH[2], SPARSE[0], *CORNERED], ids=repr)
+def test_tall_fits_with_rare_features_and_classes_come_within_tol(model, storage):
+    """These start from fewer rows, and sample their Hessians."""
+    rng = np.random.default_rng(3)
+    X, y = made_data(40_000, 16)
+    X[:, 8:] *= rng.random((len(X), 8)) < np.geomspace(1e-4, 1e-2, 8)
+    y = y > np.quantile(y, 0.95) if is_classifier(model) else y
+    X, weights = STORAGES[storage](X), rng.integers(0, 3, len(y)).astype(float)
+    rough = changed(model, C=30).fit(X, y, weights)
+    fine = changed(model, C=30, solver="newton", tol=1e-9).fit(X, y, weights)
+    assert -1e-9 <= objective(rough, X, y, weights) / objective(fine, X, y, weights) - 1 <= 1e-4

@@ -99,6 +99,11 @@ def checked_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Indices]
     y = _checked_column(estimator, y, n_rows, None)
     if not (y.dtype.kind in "iub" or (y.dtype.kind == "f" and (y == np.rint(y)).all())):
         check_classification_targets(y)
+    if y.dtype.kind in "fiub":  # two classes need no sorting
+        classes = np.array([y.min(), y.max()])
+        is_second = y == classes[1]
+        if (is_second != (y == classes[0])).all():
+            return classes, is_second.astype(np.int64)
     classes = np.unique(y)
     return classes, classes.searchsorted(y)
 

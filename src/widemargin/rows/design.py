@@ -15,7 +15,7 @@ from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.threads import run_parts, run_tasks, thread_count
 from widemargin.rows import gram
 from widemargin.rows.matrix import Matrix, flat_parts
-from widemargin.rows.products import dot_lines, line_squares, sum_lines, sum_squares
+from widemargin.rows.products import dot_lines, sum_lines, sum_squares
 from widemargin.rows.sampling import thinned
 from widemargin.rows.used_columns import on_columns, used_columns
 
@@ -23,6 +23,7 @@ _SAMPLED_ROWS = 15
 # Nanoseconds for one stored value in a product.
 _DENSE_COST, _SPARSE_COST = 0.15, 0.6
 _BLOCK_VALUES = 2**17
+_LEVERAGE_STRIDE = 13
 _MANY_COLUMNS = 10_000
 _FEW_VALUES, _FEW_PRODUCTS = 20_000, 2e7
 _NO_VECTOR = np.empty(0)
@@ -119,6 +120,17 @@ class MatrixDesign:
         design._in_rows = self if self.by_rows else None
         return design
 
+    def of_rows(self, rows: Indices, more: Floats | None = None) -> "MatrixDesign":
+        """Return the design of some rows, and then of `more`, which are shifted already."""
+        more = np.empty((0, self.n_features)) if more is None else more + self.shift
+        if self.is_sparse:
+            X = sp.vstack([self.X[rows], sp.csr_matrix(more, dtype=self.X.dtype)], self.X.format)
+        else:
+            rows = np.append(rows, np.zeros(len(more), int))
+            X = self.X.take(rows, axis=0) if self.by_rows else self.X.T.take(rows, axis=1).T
+            X[len(X) - len(more) :] = more
+        return MatrixDesign(X, self.shift, self.n_jobs)
+
     def plain_rows(self, scale: Floats | None = None) -> Matrix:
         """Return the shifted rows times `scale`, copied only if need be. Sparse have no shift."""
         if self.is_sparse:
@@ -141,26 +153,22 @@ class MatrixDesign:
 
     @property
     def row_squares(self) -> Floats:
-        """The squared length of each row, for a design that is stored by rows and has no shift."""
-
-        def make() -> Floats:
-            squares = np.empty(self.n_rows)
-            line_squares(self.lines, self.n_features, squares)
-            return squares
-
-        return self.once("squares", make)
+        """The squared length of each row, for a design that has no shift."""
+        given = np.ones(self.n_features), self.n_rows, self.by_rows
+        return self.once("squares", lambda: self._sum_squares(*given))
 
     @property
     def leverages(self) -> Floats:
         """Each row's share of the columns' squares, which is large if it has a rare feature."""
 
         def make() -> Floats:
-            squares = self.squares(np.ones(self.n_rows))[:-1]
-            scale = np.divide(1.0, squares, out=np.zeros(len(squares)), where=squares > 0)
-            shares = np.zeros(self.n_rows)
-            sum_squares(self.lines, self.by_rows, self.shift, scale, self.by_rows, shares)
-            np.fmin(shares, self.n_features, out=shares)  # the squares may have overflowed
-            return shares + (1 + 0.2 * shares.sum()) / self.n_rows
+            weights = np.zeros(self.n_rows)
+            weights[::_LEVERAGE_STRIDE] = _LEVERAGE_STRIDE
+            scale = 1 / np.maximum(self.squares(weights)[:-1], 1e-200)
+            # A column that those rows miss is a rare one, and its rows get the whole share.
+            shares = np.fmin(self._sum_squares(scale, self.n_rows, self.by_rows), 1.0)
+            shares += (1 + 0.2 * shares.sum()) / self.n_rows
+            return shares
 
         return self.once("leverages", make)
 
@@ -289,10 +297,16 @@ class MatrixDesign:
         run_tasks(multiply, n_parts, n_threads)
         return parts[0] if len(parts) == 1 else np.add.reduce(parts)
 
+    def _sum_squares(self, factors: Floats, length: int, by_line: bool) -> Floats:
+        sums = np.zeros(length)
+        given = self.lines, self.by_rows, self.shift, factors, by_line, sums
+        cost = self.product_nanoseconds * by_line  # only then do the shares have sums of their own
+        run_parts(lambda *part: sum_squares(*given, *part), cost, self.n_jobs)
+        return sums
+
     def squares(self, weights: Floats) -> Floats:
-        squares = np.zeros(self.n_features + 1)
-        sum_squares(self.lines, self.by_rows, self.shift, weights, not self.by_rows, squares[:-1])
-        squares[-1] = weights.sum()
+        squares = self._sum_squares(weights, self.n_features, not self.by_rows)
+        squares = np.append(squares, weights.sum())
         if self.is_sparse and self.is_shifted:
             sums = self.transposed_times(weights[None])[0, :-1]
             squares[:-1] -= self.shift * (2 * sums + squares[-1] * self.shift)

@@ -7,7 +7,7 @@ import numpy as np
 from widemargin.native import simd
 from widemargin.native.arrays import Array, Floats
 from widemargin.native.jit import compiled, inner, inner_sum
-from widemargin.rows.lines import Lines, add_line, dot, line_dot
+from widemargin.rows.lines import Lines, add_line, line_dot
 from widemargin.rows.matrix import share
 
 Four = tuple[float, float, float, float]
@@ -116,19 +116,19 @@ def sum_lines(
         total[-1] += _add_listed(lines, listed[:count], factors, along, offset, total[:-1])
 
 
-@compiled
-def line_squares(lines: Lines, width: int, squares: Floats) -> None:
-    values, indptr, _ = lines
-    for i in range(len(squares)):
-        row = values[indptr[i] : indptr[i + 1]] if len(indptr) else values[i * width :][:width]
-        squares[i] = dot(row, row)
-
-
 @inner_sum
 def _square_sum(line: Array, centres: Floats, centre: float, factors: Floats) -> float:
     total = 0.0
     for j in range(len(factors)):
         total += factors[j] * (line[j] - centre - (centres[j] if len(centres) else 0.0)) ** 2
+    return total
+
+
+@inner_sum
+def _sparse_square_sum(values: Array, indices: Array, factors: Floats) -> float:
+    total = 0.0
+    for k in range(len(values)):
+        total += factors[indices[k]] * values[k] * values[k]
     return total
 
 
@@ -140,24 +140,28 @@ def _add_squares(line: Array, centres: Floats, centre: float, factor: float, sum
 
 @inner
 def _sum_squares(
-    lines: Lines, are_rows: bool, shift: Floats, factors: Floats, by_line: bool, sums: Floats
+    lines: Lines,
+    are_rows: bool,
+    shift: Floats,
+    factors: Floats,
+    by_line: bool,
+    sums: Floats,
+    span: tuple[int, int],
 ) -> None:
-    values, indptr, indices = lines
-    n_lines, width = (len(sums), len(factors)) if by_line else (len(factors), len(sums))
-    for i in range(n_lines):
+    (values, indptr, indices), width = lines, len(factors if by_line else sums)
+    for i in range(span[0], span[1]):
         if not by_line and factors[i] == 0:
             continue
         if len(indptr) == 0:
-            given = values[i * width :], shift[: width * are_rows], 0.0 if are_rows else shift[i]
+            line, centres = values[i * width :], shift[: width * are_rows]
             if by_line:
-                sums[i] = _square_sum(given[0], given[1], given[2], factors)
+                sums[i] = _square_sum(line, centres, 0.0 if are_rows else shift[i], factors)
             else:
-                _add_squares(given[0], given[1], given[2], factors[i], sums)
+                _add_squares(line, centres, 0.0 if are_rows else shift[i], factors[i], sums)
         elif by_line:
-            total = 0.0
-            for k in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-                total += factors[indices[k]] * values[k] * values[k]
-            sums[i] = total
+            sums[i] = _sparse_square_sum(
+                values[indptr[i] : indptr[i + 1]], indices[indptr[i] :], factors
+            )
         else:
             for k in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
                 sums[indices[k]] += factors[i] * values[k] * values[k]
@@ -165,10 +169,18 @@ def _sum_squares(
 
 @compiled
 def sum_squares(
-    lines: Lines, are_rows: bool, shift: Floats, factors: Floats, by_line: bool, sums: Floats
+    lines: Lines,
+    are_rows: bool,
+    shift: Floats,
+    factors: Floats,
+    by_line: bool,
+    sums: Floats,
+    part: int,
+    n_parts: int,
 ) -> None:
-    """Sum the squared values times `factors`, for each line or for each place along the lines.
+    """Add up the squared values times `factors`, for each line or for each place along the lines.
 
-    `sums` starts at zero. Only dense values are shifted.
+    Only dense values are shifted.
     """
-    _sum_squares(lines, are_rows, shift, factors, by_line, sums)
+    span = share(len(sums if by_line else factors), part, n_parts)
+    _sum_squares(lines, are_rows, shift, factors, by_line, sums, span)

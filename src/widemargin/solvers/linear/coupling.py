@@ -5,11 +5,11 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from widemargin.native.arrays import Array, Floats
-from widemargin.rows.design import MatrixDesign, Roughness
+from widemargin.rows.design import Roughness
 from widemargin.rows.matrix import to_dense
 from widemargin.rows.sampling import weighted_sample
 from widemargin.solvers.linear.losses import CoupledTerms
-from widemargin.solvers.linear.risk import DesignRisk, Risk
+from widemargin.solvers.linear.risk import DesignRisk, Risk, is_of_matrix
 
 _CALL_NANOSECONDS = 25e3
 _BLOCK_VALUES = 2**17
@@ -19,7 +19,7 @@ _SAMPLED_ROWS_A_VARIABLE = 5
 def _costs(risk: Risk, n_outputs: int, size: int, share: float = 1.0) -> tuple[float, float]:
     """Return the times by pairs and by one product, for `size` variables in all."""
     block = share * risk.hessian_nanoseconds(size // n_outputs) / 2 + _CALL_NANOSECONDS
-    is_at_hand = isinstance(risk, DesignRisk) and isinstance(risk.design, MatrixDesign)
+    is_at_hand = is_of_matrix(risk)
     product = share * risk.n_rows * size * (1.5 + 0.012 * size) + n_outputs * block
     return n_outputs * (n_outputs + 1) / 2 * block, product if is_at_hand else np.inf
 
@@ -30,7 +30,7 @@ def joint_nanoseconds(risk: Risk) -> float:
 
 def sampled_nanoseconds(risk: Risk) -> float:
     """Return the time for the joint Hessian of `sampled`; infinite where there is no such thing."""
-    if not (isinstance(risk, DesignRisk) and isinstance(risk.design, MatrixDesign)):
+    if not is_of_matrix(risk):
         return np.inf
     size = risk.shape[0] * risk.shape[1]
     share = min(_SAMPLED_ROWS_A_VARIABLE * size / risk.n_rows, 1.0)
@@ -39,22 +39,20 @@ def sampled_nanoseconds(risk: Risk) -> float:
 
 def sampled(risk: Risk, coef: Floats) -> Risk:
     """Return a risk of fewer rows, with about the same Hessian at `coef`."""
-    assert isinstance(risk, DesignRisk)
+    assert is_of_matrix(risk)
     design, bends = risk.design, risk.terms(coef).curvatures.sum(axis=0)
-    assert isinstance(design, MatrixDesign)
     bends *= design.leverages
     rows, kept = weighted_sample(bends, _SAMPLED_ROWS_A_VARIABLE * coef.size)
     if len(rows) == 0:
         return risk
-    some, weights = MatrixDesign(design.X[rows], design.shift, 1), risk.weights[rows]
+    some, weights = design.of_rows(rows), risk.weights[rows]
     return DesignRisk(some, risk.loss, risk.targets[rows], weights * (kept / bends[rows]))
 
 
 def _couplings(risk: Risk, coef: Floats, chosen: Array) -> Floats:
     """Return softmax's Hessian, but for the blocks of one output with itself."""
-    assert isinstance(risk, DesignRisk)
+    assert is_of_matrix(risk)
     design, terms, (outputs, columns) = risk.design, risk.terms(coef), np.nonzero(chosen)
-    assert isinstance(design, MatrixDesign)
     assert isinstance(terms, CoupledTerms)
     used, places = np.unique(columns, return_inverse=True)
     X = design.X if len(used) == chosen.shape[1] else design.X[:, used[:-1]]

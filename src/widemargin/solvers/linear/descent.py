@@ -8,7 +8,7 @@ import numpy as np
 from widemargin.native.arrays import Floats
 from widemargin.solvers.driver import Certificate, Ending
 from widemargin.solvers.linear.losses import has_corners
-from widemargin.solvers.linear.problem import Goal, Job, Problem, Solution
+from widemargin.solvers.linear.problem import Goal, Job, Problem, Solution, Start
 from widemargin.solvers.linear.risk import DesignRisk, Evaluation, Risk
 
 # Shares of the objective. A gain or a slack this small is lost in rounding.
@@ -62,15 +62,17 @@ def limit_reached(goal: Goal, iterations: int) -> Ending | None:
     return "max_time" if goal.run.is_out_of_time() else None
 
 
-def descend(problem: Problem, method: Method, goal: Goal, start: Floats | None) -> Job[Solution]:
+def descend(problem: Problem, method: Method, goal: Goal, start: Start | None) -> Job[Solution]:
     risk, penalty, unit = problem.risk, problem.penalty, problem.unit
-    coef = np.zeros(risk.shape)
-    coef[:, -1] = problem.intercepts if goal.method == "auto" else 0.0
-    coef = penalty.clipped(coef if start is None else start)
+    coef = penalty.clipped(problem.first_coef() if start is None else start.coef)
     smoothing = 0.0
     if has_corners(risk.loss):
-        smoothing = unit * (_FIRST_SMOOTHING if start is None else _WARM_SMOOTHING)
-        risk = risk.smoothed(smoothing, None)
+        smoothing = start.smoothing or unit * _WARM_SMOOTHING if start else unit * _FIRST_SMOOTHING
+        risk = (
+            risk.anchored(start.multipliers, smoothing)
+            if start and isinstance(risk, DesignRisk)
+            else risk.smoothed(smoothing, None)
+        )
     aim = min(goal.tol, _EXACT) if problem.is_small else goal.tol
     watch, history = StallWatch(method.patience, goal.tol), []
     gain, doubt, n_polishing, last_sharpened = math.inf, 1.0, 0, 0
@@ -104,8 +106,9 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Floats | None) 
             risk, last_sharpened = risk.smoothed(smoothing, coef), len(history)
             here = risk.evaluate(coef)
         coef, gain, doubt = method.move(risk, coef, here, distance)
+        doubt = min(doubt, goal.most_doubt)
     ending = "optimal" if distance <= goal.tol else ending
     gap += max(here.slack, 0.0)
     certificate = Certificate(objective, gap, kkt_violation, len(history) - 1, ending)
     multipliers = risk.multipliers(coef) if smoothing and isinstance(risk, DesignRisk) else None
-    return Solution(coef, multipliers, certificate, np.array(history))
+    return Solution(coef, multipliers, certificate, np.array(history), smoothing=smoothing)

@@ -20,7 +20,7 @@ from widemargin.solvers.linear.descent import limit_reached
 from widemargin.solvers.linear.losses import Logistic, Tube, TubeShape, best_multiplier, has_corners
 from widemargin.solvers.linear.penalties import violation
 from widemargin.solvers.linear.problem import Goal, Job, Problem, Solution, Start
-from widemargin.solvers.linear.risk import DesignRisk
+from widemargin.solvers.linear.risk import DesignRisk, is_of_matrix
 from widemargin.solvers.linear.shuffling import HOT, shuffle
 
 _NO_SHAPE = TubeShape(False, 0.0, -1.0, 0.0)  # stands for the logistic loss
@@ -138,7 +138,7 @@ def _ascend(
 def suits(problem: Problem) -> bool:
     """Return whether the problem has this dual: every feature has just an L2 penalty."""
     risk, penalty = problem.risk, problem.penalty
-    if not (isinstance(risk, DesignRisk) and isinstance(risk.design, MatrixDesign)):
+    if not is_of_matrix(risk):
         return False
     is_plain = isinstance(risk.loss, Tube | Logistic) and not (
         risk.design.is_sparse and risk.design.is_shifted
@@ -149,8 +149,7 @@ def suits(problem: Problem) -> bool:
 class Dual:
     def __init__(self, problem: Problem) -> None:
         risk, penalty = problem.risk, problem.penalty
-        assert isinstance(risk, DesignRisk)
-        assert isinstance(risk.design, MatrixDesign)
+        assert is_of_matrix(risk)
         l2 = penalty.l2[:-1]
         self.strength, self.scale = float(l2[0]), None
         self.design = risk.design

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from widemargin.native.arrays import Array, Floats
+from widemargin.native.jit import compiled
 from widemargin.rows.design import Roughness
 from widemargin.solvers.factor import solve_in_place
 from widemargin.solvers.linear.coupling import (
@@ -40,11 +41,18 @@ _STALE_DOUBT = 3.0
 _ROWS_A_COLUMN, _ROWS_A_COLUMN_TO_HELP = 20, 5
 
 
+@compiled
+def _has_sound_pivots(factor: Floats, matrix: Floats, least_pivot: float) -> bool:
+    is_sound = True
+    for j in range(len(matrix)):
+        is_sound &= factor[j, j] ** 2 >= least_pivot * matrix[j, j]
+    return is_sound
+
+
 def cholesky(matrix: Floats, least_pivot: float) -> Floats | None:
     """Return the factor of a symmetric matrix, unless the matrix is too near to singular."""
     factor, failure = dpotrf(matrix.T, lower=True, clean=False)
-    is_sound = not failure and (factor.diagonal() ** 2 >= least_pivot * matrix.diagonal()).all()
-    return factor if is_sound else None
+    return factor if not failure and _has_sound_pivots(factor.T, matrix, least_pivot) else None
 
 
 def steadied_cholesky(matrix: Floats) -> Floats:
@@ -65,6 +73,25 @@ def centred_diagonal(diagonal: Floats, sums: Floats, centre: bool) -> tuple[Floa
         np.divide(sums[:, :-1], sums[:, -1:], out=means[:, :-1], where=sums[:, -1:] > 0)
     centred = diagonal - means * sums
     return np.where(centred > 1e-13 * diagonal, centred, 0.0), means
+
+
+@compiled
+def _steady(hessian: Floats, is_movable: Array, least: Floats, is_dead: Array) -> int:
+    """Raise the diagonal to `least`, and set apart the variables that then cannot move.
+
+    Returns how many of those lack only curvature.
+    """
+    n_flat = 0
+    for i in range(len(hessian)):
+        j = i % len(least)
+        least[j] = max(least[j], 1e-13 * hessian[i, i])
+        hessian[i, i] = max(hessian[i, i], least[j])
+        is_dead[i] = not is_movable[j] or hessian[i, i] == 0
+        if is_dead[i]:
+            n_flat += is_movable[j]
+            for k in range(len(hessian)):
+                hessian[i, k] = hessian[k, i] = i == k
+    return n_flat
 
 
 def sample_size(risk: Risk, size: int) -> float:
@@ -118,81 +145,77 @@ class Newton:
             self._uses_sample |= self._is_affordable(self._sample_cost, n_outputs * size, 1)
             self._uses_blocks |= self._is_affordable(n_outputs * self._block_cost, size, n_outputs)
 
-    def _is_settled(self, risk: Risk, gradient: Floats, loss: float) -> bool:
+    def _is_settled(self, risk: Risk, pull: Floats, loss: float) -> bool:
         """Return whether the last Hessian left so little that it will do again."""
         if not risk.loss.is_gradual or self._kept is None or self._problem.is_small:
             return False
-        gain = float(np.vdot(gradient, self._kept(gradient))) / 2
+        gain = float(np.vdot(pull, self._kept(pull))) / 2
         return gain < min(0.02 * self._last_gain, 1e-2 * loss)
 
     def move(self, risk: Risk, coef: Floats, here: Evaluation, distance: float) -> Move:
-        gradient = (here.gradient + self._penalty.times(coef)) * self._penalty.is_movable
-        self._choose(*risk.shape)
+        pull = -(here.gradient + self._penalty.times(coef))
+        if not self._uses_whole:
+            self._choose(*risk.shape)
         doubt = 1.0 if risk.loss.is_gradual else SUDDEN_DOUBT
         if self._uses_whole:
-            if self._is_settled(risk, gradient, here.loss):
+            if self._is_settled(risk, pull, here.loss):
                 doubt = _STALE_DOUBT
             else:
                 self._kept = self._inverse_of(risk, coef, range(len(coef)))
             assert self._kept is not None
-            direction = self._kept(-gradient)
+            direction = self._kept(pull)
         else:
             inverse = self._preconditioner(risk, coef)
             forcing = min(0.2, max(math.sqrt(distance), 1e-3))
-            direction = self._conjugate_gradients(risk, coef, -gradient, inverse, forcing)
+            direction = self._conjugate_gradients(risk, coef, pull.copy(), inverse, forcing)
             is_sampled = self._uses_sample and self._last_steps < _POOR_SAMPLE_STEPS
             is_helped = is_sampled or (self._uses_blocks and not self._uses_sample)
             doubt *= 10.0 if is_helped else 100.0
-        gain = -float(np.vdot(gradient, direction)) / 2
+        gain = float(np.vdot(pull, direction)) / 2
         step = step_length(risk, self._penalty, coef, here, direction, _LONGEST_STEP)
         if step < 0.7 and gain > 0.2 * self._last_gain:  # the sample may be to blame
             self._most_rows *= 2
         self._last_gain = gain
         return Move(coef + step * direction if step else coef, gain, doubt)
 
-    def _hessian(self, risk: Risk, coef: Floats, outputs: range) -> tuple[Floats, Array]:
-        """Return the objective's Hessian for these outputs, and which coefficients can move."""
-        size, most_rows = coef.shape[1], self._most_rows if len(outputs) == 1 else math.inf
-        if not self._uses_whole and most_rows < math.inf:
-            most_rows = _ROWS_A_COLUMN_TO_HELP * size
-        rough = Roughness(self._is_rough, most_rows)
-        is_live = self._penalty.is_movable
+    def _hessian(self, risk: Risk, coef: Floats, outputs: range) -> Floats:
+        """Return the objective's Hessian for these outputs."""
+        size = coef.shape[1]
         if len(outputs) == 1:
+            most_rows = self._most_rows
+            if most_rows < math.inf and not self._uses_whole:
+                most_rows = _ROWS_A_COLUMN_TO_HELP * size
+            rough = Roughness(self._is_rough, most_rows)
             hessian = risk.hessian(coef, (outputs[0], outputs[0]), None, rough)
         else:
-            hessian = joint_hessian(risk, coef, np.ones(coef.shape, bool), rough)
-            is_live = np.tile(is_live, len(outputs))
+            hessian = joint_hessian(
+                risk, coef, np.ones(coef.shape, bool), Roughness(self._is_rough)
+            )
         for first in range(0, len(hessian), size):
-            block = hessian[first : first + size, first : first + size]
-            self._penalty.add_to(block)
-            diagonal = np.einsum("jj->j", block)
-            np.fmax(self._least_diagonal, 1e-13 * diagonal, out=self._least_diagonal)
-            np.maximum(diagonal, self._least_diagonal, out=diagonal)
-        if most_rows < math.inf and (is_live & (hessian.diagonal() == 0)).any():
-            self._most_rows = math.inf  # the sample may have missed an unpenalised column
-            return self._hessian(risk, coef, outputs)
-        is_live = is_live & (hessian.diagonal() != 0)
-        if not is_live.all():
-            dead = np.flatnonzero(~is_live)
-            hessian[dead], hessian[:, dead], hessian[dead, dead] = 0.0, 0.0, 1.0
-        if len(outputs) > 1 and self._penalty.has_free_intercept:
-            # Adding the same to every intercept changes nothing, so pin their sum.
-            intercepts = slice(size - 1, None, size)
-            hessian[intercepts, intercepts] += hessian[intercepts, intercepts].trace()
-        return hessian, is_live
+            self._penalty.add_to(hessian[first : first + size, first : first + size])
+        return hessian
 
     def _inverse_of(self, risk: Risk, coef: Floats, outputs: range) -> Inverse:
-        hessian, is_live = self._hessian(risk, coef, outputs)
-        factor = cholesky(hessian, _LEAST_ROUGH_PIVOT) if self._is_rough else None
+        hessian = self._hessian(risk, coef, outputs)
+        is_dead = np.empty(len(hessian), bool)
+        n_flat = _steady(hessian, self._penalty.is_movable, self._least_diagonal, is_dead)
+        if n_flat and self._most_rows < math.inf:  # the sample may have missed their rows
+            self._most_rows = math.inf
+            return self._inverse_of(risk, coef, outputs)
+        if len(outputs) > 1 and self._penalty.has_free_intercept:
+            # Adding the same to every intercept changes nothing, so pin their sum.
+            intercepts = slice(coef.shape[1] - 1, None, coef.shape[1])
+            hessian[intercepts, intercepts] += hessian[intercepts, intercepts].trace()
+        factor = cholesky(hessian, _LEAST_ROUGH_PIVOT if self._is_rough else _LEAST_PIVOT)
         if factor is None and self._is_rough:
             self._is_rough = False
             return self._inverse_of(risk, coef, outputs)
-        if factor is None:
-            factor = steadied_cholesky(hessian)
+        upper = (steadied_cholesky(hessian) if factor is None else factor).T
+        upper.reshape(-1)[:: len(upper) + 1][is_dead] = 0.0  # these are then solved as zero
 
         def inverse(residual: Floats) -> Floats:
-            result = residual * is_live.reshape(residual.shape)
-            solve_in_place(factor.T, result.reshape(-1))
+            result = residual.copy()
+            solve_in_place(upper, result.reshape(-1))
             return result
 
         return inverse

@@ -1,7 +1,7 @@
 """Penalties on coefficients laid out `[output, column]`, with the intercept last."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -98,7 +98,7 @@ def _along(
     return change, slope, curvature
 
 
-_KINDS = "is_movable", "is_smooth", "is_ridge"
+_KINDS = "is_movable", "is_smooth", "is_ridge", "has_free_intercept"
 
 
 class Assessment(NamedTuple):
@@ -116,7 +116,7 @@ class ElasticPenalty:
     lower: Floats
     upper: Floats
 
-    @property
+    @cached_property
     def parts(self) -> Separable:
         return self.l1, self.l2, self.lower, self.upper
 
@@ -135,14 +135,14 @@ class ElasticPenalty:
         is_plain = type(self) is ElasticPenalty and self.is_smooth and self.is_movable[:-1].all()
         return bool(is_plain and self.l2[:-1].min() > 0)
 
-    @property
+    @cached_property
     def has_free_intercept(self) -> bool:
         return bool(self.lower[-1] < self.upper[-1] and self.l1[-1] == self.l2[-1] == 0)
 
     def scaled(self, factor: float) -> "ElasticPenalty":
         if factor == 1:
             return self
-        scaled = replace(self, l1=self.l1 * factor, l2=self.l2 * factor)
+        scaled = type(self)(self.l1 * factor, self.l2 * factor, self.lower, self.upper)
         if factor > 0:  # these stay as they are, and take long to find for wide data
             vars(scaled).update({name: getattr(self, name) for name in _KINDS})
         return scaled
@@ -160,7 +160,7 @@ class ElasticPenalty:
 
     def add_to(self, hessian: Floats) -> None:
         """Add the Hessian of the quadratic part to one output's."""
-        np.einsum("jj->j", hessian)[:] += self.l2
+        hessian.flat[:: len(hessian) + 1] += self.l2
 
     def along(self, coef: Floats, direction: Floats, step: float) -> tuple[float, float, float]:
         """Return the change from `coef` to `coef + step * direction`, and two derivatives there."""

@@ -1,8 +1,11 @@
 """A penalised loss, what is asked of its solver, and its solution."""
 
+import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import TypeVar
+
+import numpy as np
 
 from widemargin.native.arrays import Floats
 from widemargin.solvers.driver import Certificate, Run
@@ -34,6 +37,11 @@ class Problem:
     def is_small(self) -> bool:
         return self.risk.n_rows * self.risk.shape[1] <= _SMALL_JOB_ENTRIES
 
+    def first_coef(self) -> Floats:
+        coef = np.zeros(self.risk.shape)
+        coef[:, -1] = self.intercepts
+        return coef
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -44,6 +52,7 @@ class Goal:
     method: str = "auto"
     learning_rate: float | None = None
     run: Run = field(default_factory=Run)
+    most_doubt: float = math.inf  # that is put on a method's estimate of what is left to gain
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,7 @@ class Start:
     coef: Floats
     # Each row's dual variable for a unit weight, where a solver of rows at hand had them.
     multipliers: Floats | None
+    smoothing: float = field(default=0.0, kw_only=True)  # of corners, where it was left
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from widemargin.solvers.linear.losses import SQUARED_ERROR
 from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS, SUDDEN_DOUBT
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Goal, Problem, finish
-from widemargin.solvers.linear.risk import DesignRisk, Evaluation, Risk
+from widemargin.solvers.linear.risk import DesignRisk, Evaluation, Risk, is_of_matrix
 
 _LEAST_NEWCOMERS, _SPARSE_NEWCOMERS = 64, 400
 _FIRST_REACH = 4.0  # in units of the scores
@@ -41,9 +41,9 @@ def working_set(is_used: Array, violations: Floats, room: int) -> tuple[Array, b
 
 def columns_at_hand(risk: Risk) -> MatrixDesign | None:
     """Return the risk's design, if coordinate descent can read its columns."""
-    if isinstance(risk, DesignRisk) and isinstance(design := risk.design, MatrixDesign):
-        return None if design.is_sparse and design.is_shifted else design
-    return None
+    if not is_of_matrix(risk) or (risk.design.is_sparse and risk.design.is_shifted):
+        return None
+    return risk.design
 
 
 def _reads_columns(risk: Risk) -> bool:

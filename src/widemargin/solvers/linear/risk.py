@@ -5,13 +5,15 @@ shards or blocks is the sum of the parts' answers, wherever those parts are.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Generic, NamedTuple, Protocol, Self, TypeGuard, TypeVar
 
 import numpy as np
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.rows.design import Design, Roughness
+from widemargin.rows.design import Design, MatrixDesign, Roughness
 from widemargin.solvers.linear.losses import CoupledTerms, Loss, Softmax, Terms, Tube
+
+AnyDesign = TypeVar("AnyDesign", bound=Design)
 
 
 class Evaluation(NamedTuple):
@@ -72,10 +74,10 @@ def _same(first: Floats, second: Floats) -> bool:
     return first is second or not np.count_nonzero(first != second)
 
 
-class DesignRisk:
+class DesignRisk(Generic[AnyDesign]):
     """The risk of rows that are at hand. It remembers its last scores, to save products."""
 
-    def __init__(self, design: Design, loss: Loss, targets: Array, weights: Floats) -> None:
+    def __init__(self, design: AnyDesign, loss: Loss, targets: Array, weights: Floats) -> None:
         self.design, self.loss, self.targets, self.weights = design, loss, targets, weights
         self.shape = (loss.n_classes if isinstance(loss, Softmax) else 1, design.n_features + 1)
         self.n_rows, self.total_weight = design.n_rows, float(weights.sum())
@@ -94,7 +96,7 @@ class DesignRisk:
         if line and line.last and _same(coef, line.origin.coef + line.last[0] * line.direction):
             self._point = _Point(coef, *line.last[1:])
         else:
-            has_slopes = coef[:, :-1].any()
+            has_slopes = np.count_nonzero(coef[:, :-1])
             scores = self.design.times(coef) if has_slopes else coef[:, -1:].repeat(self.n_rows, 1)
             self._point = _Point(coef, scores, self._terms_of(scores))
         return self._point
@@ -108,7 +110,7 @@ class DesignRisk:
     def multipliers(self, coef: Floats) -> Floats:
         """Return each row's dual variable: minus its loss's slope, for a unit weight."""
         slopes = self.terms(coef).slopes[0]
-        return np.divide(-slopes, self.weights, out=np.zeros(self.n_rows), where=self.weights > 0)
+        return slopes / np.minimum(-self.weights, -1e-300)
 
     def evaluate(self, coef: Floats) -> Evaluation:
         terms = self.terms(coef)
@@ -148,12 +150,22 @@ class DesignRisk:
         diagonal = np.array([self.design.squares(weights) for weights in curvatures])
         return diagonal, self.design.transposed_times(curvatures)
 
-    def smoothed(self, smoothing: float, anchor: Floats | None) -> "DesignRisk":
+    def anchored(self, multipliers: Floats | None, smoothing: float) -> Self:
         assert isinstance(self.loss, Tube)
-        anchors = np.zeros(self.n_rows) if anchor is None else self.multipliers(anchor)
-        loss = self.loss.anchored(anchors, smoothing)
-        risk = type(self)(self.design, loss, self.targets, self.weights)
+        loss = self.loss.anchored(multipliers, smoothing)
+        return type(self)(self.design, loss, self.targets, self.weights)
+
+    def smoothed(self, smoothing: float, anchor: Floats | None) -> Self:
+        risk = self.anchored(None if anchor is None else self.multipliers(anchor), smoothing)
         if anchor is not None:
             point = self._at(anchor)
             risk._point = replace(point, terms=risk._terms_of(point.scores))
         return risk
+
+
+MatrixRisk = DesignRisk[MatrixDesign]
+
+
+def is_of_matrix(risk: Risk) -> TypeGuard[MatrixRisk]:
+    """Return whether the risk's rows are at hand, and can be read one by one."""
+    return isinstance(risk, DesignRisk) and isinstance(risk.design, MatrixDesign)

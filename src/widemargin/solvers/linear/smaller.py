@@ -11,7 +11,7 @@ from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.design import MatrixDesign
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Problem
-from widemargin.solvers.linear.risk import DesignRisk
+from widemargin.solvers.linear.risk import DesignRisk, is_of_matrix
 
 # Shares of the longest row's square: below the first a pivot is rounding; above the other, sound.
 _NO_PIVOT, _SOUND_PIVOT = 1e-13, 1e-7
@@ -92,7 +92,7 @@ def smaller(problem: Problem, may_turn: bool) -> Smaller:
     """Without `may_turn`, the columns that remain are as they were."""
     risk, found = problem.risk, None
     is_plain = type(problem.penalty) is ElasticPenalty and problem.preconditioner is None
-    if is_plain and isinstance(risk, DesignRisk) and isinstance(risk.design, MatrixDesign):
+    if is_plain and is_of_matrix(risk):
         found = _in_span_of_rows(problem, risk.design) if may_turn else None
         found = found or _without_empty_columns(problem, risk.design)
     return found or _chosen(problem, slice(None))

@@ -8,6 +8,7 @@ from widemargin.native.arrays import Floats
 from widemargin.solvers.driver import Certificate
 from widemargin.solvers.linear import dual_descent, lasso, ridge, textbook
 from widemargin.solvers.linear.descent import Method, descend
+from widemargin.solvers.linear.fewer_rows import head_start
 from widemargin.solvers.linear.lars import lars_solutions
 from widemargin.solvers.linear.line_search import search_line
 from widemargin.solvers.linear.losses import SQUARED_ERROR
@@ -40,19 +41,25 @@ def _method(problem: Problem, goal: Goal) -> Method:
     return Newton(problem, goal) if problem.penalty.is_smooth else ProximalNewton(problem, goal)
 
 
+def _descend(problem: Problem, goal: Goal, start: Start | None) -> Job[Solution]:
+    return descend(problem, _method(problem, goal), goal, start)
+
+
 def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solution]:
     """Minimise the problem, from the solution of a similar one if that is given."""
-    coef = None if start is None else start.coef
-    if goal.method == "auto" and (exact := solve_if_small(problem, goal)):
+    if goal.method != "auto":
+        return (yield from _descend(replace(problem, intercepts=0.0), goal, start))
+    if exact := solve_if_small(problem, goal):
         return exact
-    if not (goal.method == "auto" and _prefers_dual(problem)):
-        return (yield from descend(problem, _method(problem, goal), goal, coef))
+    if not _prefers_dual(problem):
+        start = yield from head_start(problem, goal, start, _descend)
+        return (yield from _descend(problem, goal, start))
     first = yield from dual_descent.ascend_dual(problem, goal, start)
     if first.certificate.ending != "stall":
         return first
     spent = first.certificate.iterations
     goal = replace(goal, max_iter=goal.max_iter and goal.max_iter - spent)
-    second = yield from descend(problem, _method(problem, goal), goal, coef)
+    second = yield from _descend(problem, goal, start)
     certificate = replace(second.certificate, iterations=spent + second.certificate.iterations)
     history = np.concatenate([first.history, second.history])
     return replace(second, certificate=certificate, history=history)

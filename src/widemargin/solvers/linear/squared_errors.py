@@ -11,7 +11,7 @@ from widemargin.native.arrays import Floats
 from widemargin.rows.design import EXACT, MatrixDesign
 from widemargin.solvers.driver import Certificate
 from widemargin.solvers.linear.problem import Problem
-from widemargin.solvers.linear.risk import DesignRisk, Risk
+from widemargin.solvers.linear.risk import Risk, is_of_matrix
 
 Kept = TypeVar("Kept")
 
@@ -58,8 +58,7 @@ class SquaredErrors:
         return self.once("rows", self._rows)
 
     def _rows(self) -> RowsAtHand | None:
-        risks = [risk for risk in self.risks if isinstance(risk, DesignRisk)]
-        if not (risks and isinstance(risks[0].design, MatrixDesign)):
+        if not (risks := list(filter(is_of_matrix, self.risks))):
             return None
         values = np.array([risk.targets for risk in risks])
         return RowsAtHand(risks[0].design, risks[0].weights, values)
