@@ -9,14 +9,14 @@ import math
 import numpy as np
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.rows.design import EXACT, MatrixDesign
+from widemargin.rows.design import EXACT, MatrixDesign, Roughness
 from widemargin.solvers.linear.column_descent import ColumnModel
 from widemargin.solvers.linear.coupling import joint_hessian
 from widemargin.solvers.linear.descent import Move
 from widemargin.solvers.linear.gram_descent import descend_gram
 from widemargin.solvers.linear.line_search import step_length
 from widemargin.solvers.linear.losses import SQUARED_ERROR
-from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS, SUDDEN_DOUBT
+from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS, SUDDEN_DOUBT, sample_size
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Goal, Problem, finish
 from widemargin.solvers.linear.risk import DesignRisk, Evaluation, Risk, is_of_matrix
@@ -26,6 +26,9 @@ _FIRST_REACH = 4.0  # in units of the scores
 _UNSTEADY_DOUBT = 300.0
 # Sparse columns up to this many always go through their Gram matrix, which solves exactly.
 _FEW_COLUMNS = 200
+# While a step gains this share of the loss, curvature falls along the next, which is stretched.
+_BENDING_SHARE, _MOST_STRETCH = 0.02, 1.6
+_FAR_SHARE = 3e-3
 
 
 def working_set(is_used: Array, violations: Floats, room: int) -> tuple[Array, bool]:
@@ -61,14 +64,20 @@ def gram_limit(risk: Risk) -> int:
 
 
 def column_model(
-    risk: Risk, penalty: ElasticPenalty, coef: Floats, gradient: Floats, k: int, columns: Indices
+    risk: Risk,
+    penalty: ElasticPenalty,
+    coef: Floats,
+    gradient: Floats,
+    k: int,
+    columns: Indices,
+    stretch: float = 1.0,
 ) -> ColumnModel:
     """Return the model of output `k`; the last of `columns` is the intercept."""
     design = columns_at_hand(risk)
     assert design is not None
     assert isinstance(risk, DesignRisk)
     given = penalty.on(columns), coef[k, columns], gradient[k, columns]
-    return ColumnModel(design, columns[:-1], risk.terms(coef).curvatures[k], *given)
+    return ColumnModel(design, columns[:-1], risk.terms(coef).curvatures[k] / stretch, *given)
 
 
 def gram_serves(risk: Risk, n_violators: int) -> bool:
@@ -84,6 +93,8 @@ class ProximalNewton:
     def __init__(self, problem: Problem, goal: Goal) -> None:
         self._penalty, self._is_small = problem.penalty, problem.is_small
         self._goal, self._is_struggling, self._last_gain = goal, False, math.inf
+        self._stretch, self._samples = 1.0, math.inf if problem.is_small else 1.0
+        self._kept: tuple[Array, Floats] | None = None
         self._reach = (
             math.inf if problem.risk.loss == SQUARED_ERROR else _FIRST_REACH * problem.unit
         )
@@ -92,9 +103,11 @@ class ProximalNewton:
         violations, is_used = self._penalty.violations(coef, here.gradient), coef != 0
         n_used = int(np.count_nonzero(is_used))
         room = max(_LEAST_NEWCOMERS * len(coef), n_used)
-        if self._is_small or risk.shape[1] <= 2 * _LEAST_NEWCOMERS:
-            room = max(room, 4 * _LEAST_NEWCOMERS)
-        elif not gram_serves(risk, risk.shape[1]):  # newcomers are cheap, and a round is dear
+        width = risk.shape[1]
+        is_cheap = width < 500 and risk.hessian_nanoseconds(width) < 12 * risk.product_nanoseconds
+        if self._is_small or is_cheap or width <= 2 * _LEAST_NEWCOMERS:
+            room = max(room, 500)
+        elif not gram_serves(risk, width):  # newcomers are cheap, and a round is dear
             room = max(_SPARSE_NEWCOMERS * len(coef), 2 * n_used)
         is_used[:, -1] = True
         return working_set(is_used, violations, room)
@@ -106,7 +119,9 @@ class ProximalNewton:
         is_confined = False
         target, least_gain = coef.copy(), 0.1 * self._goal.tol * here.loss / len(coef)
         for k, columns in enumerate(map(np.flatnonzero, chosen)):
-            model = column_model(risk, self._penalty, coef, here.gradient, k, columns)
+            model = column_model(
+                risk, self._penalty, coef, here.gradient, k, columns, self._stretch
+            )
             model.confine(self._reach)
             self._is_struggling |= not model.descend(forcing, least_gain)
             target[k, columns] = model.minimiser()
@@ -120,6 +135,7 @@ class ProximalNewton:
         least_gain = 1e-2 * forcing * distance**2 * here.loss
         most = MOST_GRAM_COLUMNS if self._is_struggling or self._is_small else gram_limit(risk)
         is_by_columns = size > most and _reads_columns(risk)
+        is_confined = False
         if is_by_columns:
             target, is_confined = self._descend_columns(risk, coef, here, chosen, forcing)
         else:
@@ -129,34 +145,57 @@ class ProximalNewton:
         direction = target - coef
         gain = -float(np.vdot(here.gradient, direction)) - penalty.along(coef, direction, 1.0)[0]
         step = step_length(risk, penalty, coef, here, direction, 1.0)
-        gain = abs(gain) if is_complete else math.inf
-        doubt = 3.0 if risk.loss.is_gradual else SUDDEN_DOUBT
+        share, gain = gain / (here.loss + 1e-300), abs(gain) if is_complete else math.inf
+        doubt = self._doubt(risk, gain, step > 0.9 and not is_confined, is_by_columns)
         if is_by_columns:
-            doubt = self._doubt_of_columns(risk, gain, step > 0.9 and not is_confined)
             self._reach *= 2.0 if is_confined and step > 0.9 else 0.5 if step < 0.4 else 1.0
         elif size > MOST_GRAM_COLUMNS and len(coef) > 1:
             doubt *= 100.0  # the outputs were taken apart
+        is_bending = step == 1 and risk.loss != SQUARED_ERROR and share > _BENDING_SHARE
+        self._stretch = min(1 + 3 * share, _MOST_STRETCH) if is_bending else 1.0
+        self._samples *= 2 if step < 0.7 and gain > 0.2 * self._last_gain else 1
         self._last_gain = gain * step if step else gain
         return Move(penalty.clipped(coef + step * direction), gain, doubt)
 
-    def _doubt_of_columns(self, risk: Risk, gain: float, is_whole_step: bool) -> float:
-        """These steps converge linearly, so the rate at which gains fall tells what is left."""
+    def _doubt(self, risk: Risk, gain: float, is_whole_step: bool, is_by_columns: bool) -> float:
+        """The rate at which gains fall tells what is left."""
         rate = gain / self._last_gain if 0 < self._last_gain < math.inf else 1.0
-        is_steady = is_whole_step and rate < 0.5 and not self._is_struggling
-        if not is_steady or risk.shape[0] > 1:
+        is_steady = is_whole_step and rate < 0.5 and risk.shape[0] == 1
+        if is_by_columns and (self._is_struggling or not is_steady):
             return _UNSTEADY_DOUBT
-        return max(5 * rate, 0.3) * (1 if risk.loss.is_gradual else 10)
+        if not (is_by_columns or risk.loss.is_gradual):
+            return SUDDEN_DOUBT
+        return max(5 * rate, 0.3) * (1 if risk.loss.is_gradual else 10) if is_steady else 3.0
+
+    def _gram(self, risk: Risk, coef: Floats, here: Evaluation, chosen: Array) -> Floats:
+        """Far from the optimum a rough Hessian will do, and near it the last one."""
+        is_far = self._last_gain > _FAR_SHARE * here.loss
+        if self._kept is not None and not is_far and risk.loss.is_gradual and not self._is_small:
+            (was_chosen, gram), self._kept = self._kept, None
+            if not (chosen & ~was_chosen).any():
+                places = np.flatnonzero(chosen[was_chosen])
+                return gram[np.ix_(places, places)]
+        rough = EXACT
+        if self._samples < math.inf and len(coef) == 1:
+            rough = Roughness(is_far, self._samples * sample_size(risk, int(chosen.sum())))
+        gram = joint_hessian(risk, coef, chosen, rough)
+        if rough != EXACT and not 0 < gram.diagonal().min() <= gram.trace() < math.inf:
+            self._samples = math.inf  # a column was missed, or is beyond float32
+            return self._gram(risk, coef, here, chosen)
+        # This keeps a singular model's minimum finite.
+        gram.reshape(-1)[:: len(gram) + 1] *= 1 + (1e-5 if rough.is_single else 1e-11)
+        self._kept = None if rough.is_single else (chosen, gram)
+        return gram
 
     def _minimise(
         self, risk: Risk, coef: Floats, here: Evaluation, chosen: Array, least_gain: float
     ) -> Floats:
         """Minimise the model over the `chosen` variables, through its Gram matrix."""
-        gram = joint_hessian(risk, coef, chosen, EXACT)
+        gram = self._gram(risk, coef, here, chosen) / self._stretch
         columns = np.nonzero(chosen)[1]
         # Where no row has curvature, the line search must find the next corner.
         intercepts = np.flatnonzero(columns == coef.shape[1] - 1)
         gram[intercepts, intercepts] += 1e-10 * risk.total_weight
-        gram.reshape(-1)[:: len(gram) + 1] *= 1 + 1e-11  # keeps a singular model's minimum finite
         start = self._penalty.on(columns).parts, coef[chosen], here.gradient[chosen]
         least_gain = max(1e-3 * least_gain, 1e-26 * here.loss)
         return finish(
