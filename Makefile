@@ -5,7 +5,7 @@ PEERS := .venv-peers
 # A folder of public data sets; without it, the benchmarks run their generated cases.
 DATA ?= $(wildcard ../shared/data)
 
-.PHONY: demo test test-browser figures reference lint bench
+.PHONY: demo test test-oldest test-newest test-browser figures reference lint bench
 
 demo: $(VENV)/.installed
 	mkdir -p build
@@ -19,6 +19,19 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.tools
 	$(BIN)/pytest
+
+# The oldest versions that pyproject.toml allows. Newer pandas and pyparsing warn under those.
+test-oldest: $(VENV)/.tools
+	$(BIN)/uv venv --clear .venv-oldest
+	$(BIN)/uv pip install --python .venv-oldest --resolution lowest-direct --editable ".[dask,onnx]"
+	$(BIN)/uv pip install --python .venv-oldest --editable ".[test]" "pandas<2.3" "pyparsing<3.2"
+	.venv-oldest/bin/pytest
+
+# The newest versions, on the interpreter that PYTHON names.
+test-newest:
+	$(PYTHON) -m venv --clear .venv-newest
+	.venv-newest/bin/python -m pip install --quiet --editable ".[test]"
+	.venv-newest/bin/pytest
 
 # Needs chromium on the PATH, or the path of a Chromium or Chrome in CHROMIUM.
 test-browser: $(VENV)/.tools

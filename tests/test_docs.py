@@ -19,6 +19,8 @@ def _name(page):
     "page", sorted(p for p in PAGES if BLOCK.search(p.read_text("utf-8"))), ids=_name
 )
 def test_examples_run(page, tmp_path, monkeypatch):
+    if "import onnxruntime" in page.read_text("utf-8"):
+        pytest.importorskip("onnxruntime")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")

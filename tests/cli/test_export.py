@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import widemargin
@@ -10,6 +9,7 @@ from tests.classic_programs import done, made_rows, theirs, write_rows
 
 @pytest.mark.parametrize("name", ["logistic", "svm"])
 def test_a_table_model_runs_in_onnx(run, churn, name):
+    onnxruntime = pytest.importorskip("onnxruntime")
     run(f"fit customers.csv --target churned --drop remark --model {name} -C 1 -o {name}.wm")
     assert run.json(f"export {name}.wm -o model.onnx") == {"files": ["model.onnx"]}
     session, table = onnxruntime.InferenceSession("model.onnx"), widemargin.read_table("new.csv")

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 import scipy.sparse as sp
@@ -15,6 +14,8 @@ import widemargin as wm
 from tests.classic_programs import done, made_rows, theirs, write_problem
 from widemargin import kernels
 from widemargin.formats.export import graph, onnx_kernels
+
+onnxruntime = pytest.importorskip("onnxruntime")
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*not positive semi-definite")
 
