@@ -30,7 +30,8 @@ MODELS = [
     ("NuSVR", {}),
     ("OneClassSVM", {}),
 ]
-_MOST_ROWS_OF_A_MATRIX = 5000
+# Past this, a whole matrix, a search or an extreme setting would take the peer many minutes.
+_MOST_USUAL_ROWS = 5000
 
 
 def _gamma(given):
@@ -94,11 +95,13 @@ def _landmark_races(given, gamma):
 
 
 def races(given):
+    is_usual = given.n_rows <= _MOST_USUAL_ROWS
     for name, parameters in MODELS:
-        yield from namesake_race(name, parameters, given, cache_size=4000)
+        if is_usual or not parameters:
+            yield from namesake_race(name, parameters, given, cache_size=4000)
     gamma = _gamma(given)
-    if given.n_rows <= _MOST_ROWS_OF_A_MATRIX:
+    if is_usual:
         yield from _own_kernel_races(given, gamma)
+        yield from _search_races(given, gamma)
     yield from _value_races(given, gamma)
-    yield from _search_races(given, gamma)
     yield from _landmark_races(given, gamma)
