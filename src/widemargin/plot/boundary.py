@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from matplotlib.axes import Axes
+from sklearn.utils import _safe_indexing  # public, in spite of its name
 
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.plot.frame import BESIDE, add_legend, label, literal, prepared
@@ -15,7 +17,7 @@ from widemargin.views.palette import INK, colour
 
 _MARKERS = "o^sDvP<X>"
 _GRID_SIDES = 60, 240
-# Wide rows get a coarser grid, which is read this many numbers at a time.
+# Wide rows and many classes get a coarser grid, which is read this many numbers at a time.
 _GRID_NUMBERS, _CHUNK_NUMBERS = 30_000_000, 3_000_000
 
 Limits = tuple[float, float]
@@ -27,9 +29,9 @@ def _around(values: Floats) -> Limits:
     return low - room, high + room
 
 
-def _read_grid(lens: Lens, plane: Plane, xs: Floats, ys: Floats, n_features: int) -> Reading:
+def _read_grid(lens: Lens, plane: Plane, xs: Floats, ys: Floats, row_size: int) -> Reading:
     places = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
-    chunks = np.array_split(places, math.ceil(len(places) * n_features / _CHUNK_NUMBERS))
+    chunks = np.array_split(places, math.ceil(len(places) * row_size / _CHUNK_NUMBERS))
     parts = [vars(lens.read(plane.rows_at(chunk))).values() for chunk in chunks]
     return Reading(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -51,13 +53,13 @@ def _draw_regions(ax: Axes, lens: Lens, xs: Floats, ys: Floats, grid: Reading) -
 
 
 def _draw_rows(
-    ax: Axes, lens: Lens, points: Floats, labels: Indices, reading: Reading, is_drawn: Array
+    ax: Axes, lens: Lens, points: Floats, labels: Indices, reading: Reading, is_support: Array
 ) -> None:
-    size = float(np.clip(9000 / is_drawn.sum(), 5, 30))
+    size = float(np.clip(9000 / len(points), 5, 30))
     thin = min(1.0, size / 18)
 
     def mark(is_marked: Array, name: str, zorder: float = 3, **style: Any) -> None:
-        ax.scatter(*points[is_marked & is_drawn].T, label=name, zorder=zorder, **style)
+        ax.scatter(*points[is_marked].T, label=name, zorder=zorder, **style)
 
     for number, name in enumerate(lens.classes):
         shape = _MARKERS[number % len(_MARKERS)]
@@ -87,7 +89,7 @@ def _draw_rows(
             "edgecolors": INK,
             "linewidths": 0.6 * thin,
         }
-        mark(lens.support(reading, labels), "support vector", **ring)
+        mark(is_support, "support vector", **ring)
         mark(reading.violators(labels), "margin violator", **cross)
     else:
         mark(reading.labels != labels, "misclassified", **cross)
@@ -123,22 +125,24 @@ def decision_boundary(
         More rows than this would hide the boundary, so only a random sample of them is drawn.
     """
     lens, plane = Lens(estimator), plane_through(X, features)
-    labels, n_features = lens.numbers(y), np.shape(X)[1]
+    labels, row_size = lens.numbers(y), np.shape(X)[1] + len(lens.classes) ** 2 // 2
     if len(labels) != len(plane.points):
         raise ValueError(f"X has {len(plane.points)} rows, but y has {len(labels)}.")
     if max_rows < 1:
         raise ValueError(f"max_rows must be 1 or more. Got {max_rows} instead.")
-    reading, is_drawn = lens.read(X), np.random.default_rng(0).permutation(len(labels)) < max_rows
+    rows = np.flatnonzero(np.random.default_rng(0).permutation(len(labels)) < max_rows)
+    reading = lens.read(_safe_indexing(X.tocsr() if sp.issparse(X) else X, rows))
     across, up = limits or map(_around, plane.points.T)
-    side = int(np.clip(math.sqrt(_GRID_NUMBERS / n_features), *_GRID_SIDES))
+    side = int(np.clip(math.sqrt(_GRID_NUMBERS / row_size), *_GRID_SIDES))
     xs, ys = np.linspace(*across, side), np.linspace(*up, side)
-    grid = _read_grid(lens, plane, xs, ys, n_features)
+    grid = _read_grid(lens, plane, xs, ys, row_size)
 
     ax = prepared(ax, (7, 4.8))
     _draw_regions(ax, lens, xs, ys, grid)
-    _draw_rows(ax, lens, plane.points, labels, reading, is_drawn)
+    is_support = lens.support(reading, labels, rows)
+    _draw_rows(ax, lens, plane.points[rows], labels[rows], reading, is_support)
     ax.set(xlim=across, ylim=up)
-    sample = "" if is_drawn.all() else f", with {max_rows:,} of {len(labels):,} rows"
+    sample = "" if len(rows) == len(labels) else f", with {max_rows:,} of {len(labels):,} rows"
     title = f"Decision boundary of {type(lens.classifier).__name__}{sample}\n{plane.caption}"
     label(ax, title.strip(), *map(literal, plane.axis_names))
     if legend:

@@ -53,10 +53,12 @@ def _best_rivals(scores: Floats) -> Floats:
 
 def _against_each(scores: Floats, n_classes: int) -> Floats:
     """Return each class's worst score among its one-vs-one contests."""
-    worst = np.full((n_classes, len(scores)), np.inf)
-    for pair, first, second in zip(scores.T, *np.triu_indices(n_classes, 1), strict=True):
-        np.minimum(worst[first], pair, out=worst[first])
-        np.minimum(worst[second], -pair, out=worst[second])
+    worst, start = np.full((n_classes, len(scores)), np.inf), 0
+    for first in range(n_classes - 1):
+        pairs = scores[:, start : start + n_classes - 1 - first].T.copy()
+        np.minimum(worst[first], pairs.min(axis=0), out=worst[first])
+        np.minimum(worst[first + 1 :], -pairs, out=worst[first + 1 :])
+        start += len(pairs)
     return worst.T
 
 
@@ -127,8 +129,8 @@ class Lens:
         rivals = _best_rivals(scores)
         return scores - rivals, np.minimum(scores, -rivals)
 
-    def support(self, reading: Reading, labels: Indices) -> Array:
-        """Return whether each training row holds up the boundary."""
+    def support(self, reading: Reading, labels: Indices, rows: Any = slice(None)) -> Array:
+        """Return whether each training row holds up the boundary. `reading` is of those `rows`."""
         if getattr(self.classifier, "shape_fit_", (None,))[0] == len(labels):
-            return np.isin(np.arange(len(labels)), self.classifier.support_)
-        return reading.own_clearance(labels) <= 1 + _ON_THE_MARGIN
+            return np.isin(np.arange(len(labels))[rows], self.classifier.support_)
+        return reading.own_clearance(labels[rows]) <= 1 + _ON_THE_MARGIN
