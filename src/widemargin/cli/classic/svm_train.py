@@ -1,8 +1,6 @@
 """wm-svm-train."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
@@ -11,7 +9,7 @@ from widemargin.cli.classic.flags import Options
 from widemargin.formats.atomic import atomic_write
 from widemargin.formats.classic.libsvm_file import write_libsvm_model
 from widemargin.models.libsvm import LibsvmModel
-from widemargin.native.arrays import Array, Floats
+from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.matrix import Matrix
 from widemargin.tables.libsvm_data import LibsvmRows, read_libsvm
 from widemargin.training.classic.svm import MACHINES, SvmTraining
@@ -20,6 +18,9 @@ from widemargin.training.svm_settings import SvmSettings
 
 _KERNELS = ["linear", "poly", "rbf", "sigmoid", "precomputed"]
 _AT_BOUND = 1 - 1e-9
+_REPORT = (
+    "*\noptimization finished, #iter = {1}\n{0}obj = {2:f}, rho = {3:f}\nnSV = {4}, nBSV = {5}"
+)
 
 
 def _settings(options: Options) -> SvmSettings:
@@ -71,37 +72,49 @@ def _tube(fit: SvmFit, model: LibsvmModel, X: Matrix, y: Floats) -> float:
     return float(np.abs(y[rows] - model.scores(X[rows])[:, 0]).min()) if len(rows) else 0.0
 
 
-def _subproblems(
-    model: LibsvmModel, y: Array, settings: SvmSettings
-) -> Iterator[tuple[Floats, Floats, int]]:
-    """Yield the sizes of each subproblem's coefficients, their weights, and its number of rows."""
-    sizes = np.abs(model.coef)
+def _by_pair(by_vector: Array, model: LibsvmModel) -> Array:
+    """Sum values that are laid out as the coefficients are, for each subproblem."""
     if model.purpose != "classes":
-        yield sizes[0], np.ones(1), len(y)
-        return
-    given, labels = settings.class_weight or {}, model.labels.tolist()
-    weights = np.array([given.get(label, 1.0) for label in labels])
-    own = np.split(sizes, model.class_sizes.cumsum()[:-1], axis=1)
-    counts = [int(np.count_nonzero(y == label)) for label in labels]
-    for i, j in combinations(range(len(labels)), 2):
-        pair = np.concatenate([own[i][j - 1], own[j][i]])
-        yield pair, weights[[i, j]].repeat(model.class_sizes[[i, j]]), counts[i] + counts[j]
+        return by_vector.sum(axis=1)
+    classes = np.split(by_vector, model.class_sizes.cumsum()[:-1], axis=1)
+    sums, (first, second) = np.array([x.sum(axis=1) for x in classes]), _pairs(model)
+    return sums[first, second - 1] + sums[second, first]
+
+
+def _pairs(model: LibsvmModel) -> tuple[Indices, Indices]:
+    return np.triu_indices(len(model.labels), 1)
+
+
+def _other_parameters(
+    model: LibsvmModel, y: Array, settings: SvmSettings
+) -> tuple[list[str], Floats]:
+    """Return each subproblem's line on its C or nu, if it has one, and each coefficient's bound."""
+    shares = _by_pair(np.abs(model.coef), model)
+    if model.purpose != "classes":
+        line = f"nu = {shares[0] / len(y) / settings.C:f}\n" * (settings.machine == "SVR")
+        return [line], np.array(1.0 if model.purpose == "novelty" else settings.C)
+    first, second = _pairs(model)
+    counts = np.unique(y, return_counts=True)[1][model.labels.argsort().argsort()]
+    shares /= counts[first] + counts[second]
+    if settings.machine == "NuSVC":
+        Cs, bounds = shares / settings.nu, np.empty((len(counts) - 1, len(counts)))
+        bounds[second - 1, first] = bounds[first, second] = Cs
+        return [f"C = {C:f}\n" for C in Cs.tolist()], bounds.repeat(model.class_sizes, axis=1)
+    given = settings.class_weight or {}
+    bounds = settings.C * np.array([given.get(label, 1.0) for label in model.labels.tolist()])
+    with np.errstate(all="ignore"):
+        nus = zip((shares / bounds[first]).tolist(), bounds[first] == bounds[second], strict=True)
+    lines = [f"nu = {nu:f}\n" if is_even else "" for nu, is_even in nus]
+    return lines, bounds.repeat(model.class_sizes)
 
 
 def _print_fit(fit: SvmFit, model: LibsvmModel, X: Matrix, y: Array, settings: SvmSettings) -> None:
-    for number, (sizes, weights, n_rows) in enumerate(_subproblems(model, y, settings)):
-        print(f"*\noptimization finished, #iter = {fit.iterations[number]}")
-        bound = 1.0 if settings.machine == "OneClassSVM" else settings.C
-        if settings.machine == "NuSVC":
-            bound = sizes.sum() / (settings.nu * n_rows)
-            print(f"C = {bound:f}")
-        elif settings.machine == "NuSVR":
-            print(f"epsilon = {_tube(fit, model, X, y):f}")
-        elif settings.machine != "OneClassSVM" and len(set(weights.tolist())) == 1:
-            print(f"nu = {sizes.sum() / (bound * weights[0] * n_rows):f}")
-        print(f"obj = {fit.objectives[number]:f}, rho = {model.rho[number]:f}")
-        n_bounded = np.count_nonzero(sizes > _AT_BOUND * bound * weights)
-        print(f"nSV = {np.count_nonzero(sizes)}, nBSV = {n_bounded}")
+    sizes, (lines, bounds) = np.abs(model.coef), _other_parameters(model, y, settings)
+    if settings.machine == "NuSVR":
+        lines = [f"epsilon = {_tube(fit, model, X, y):f}\n"]
+    counts = (_by_pair(x, model) for x in (sizes > 0, sizes > _AT_BOUND * bounds))
+    columns = (np.asarray(x).tolist() for x in (fit.iterations, fit.objectives, model.rho, *counts))
+    print("\n".join(map(_REPORT.format, lines, *columns)))
     if model.purpose == "classes":
         print(f"Total nSV = {model.vectors.shape[0]}")
 
