@@ -14,7 +14,7 @@ from sklearn import metrics as peer
 import widemargin
 from widemargin.tuning.evaluation import Evaluation
 from widemargin.tuning.metrics import METRICS
-from widemargin.views.report.charts import Axis
+from widemargin.views.report.charts import Scale
 from widemargin.views.report.errors import error_charts
 from widemargin.views.report.score import Score, figure
 
@@ -193,7 +193,7 @@ def test_the_standard_error_of_accuracy_is_near_the_binomials(n_rows):
 
 @given(st.floats(-1e15, 1e15), st.sampled_from([0, 1e-12, 1e-3, 1, 7e5, 1e100]))
 def test_an_axis_holds_its_values_and_names_its_ticks_apart(low, width):
-    axis = Axis.around("x", [low, low + width])
+    axis = Scale.around("x", [low, low + width])
     assert all(0 <= place <= 100 for place in axis.pixels([low, low + width], 0, 100))
     assert len(set(axis.names)) == len(axis.ticks) <= 9
 

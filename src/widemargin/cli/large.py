@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from widemargin.cli.console import note, working
 from widemargin.native import clock
 
-Note = Callable[[str], None]
+if TYPE_CHECKING:
+    from widemargin.tables.parts import Note
 
 _UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
 _LEAST_BYTES, _USUAL_BYTES = 800e6, 2e9
@@ -74,7 +75,7 @@ class Room:
         return Shards.of(loaders, held_bytes < spare / 3, n_threads)
 
     def fitted(
-        self, data: str, reading: tuple[Any, Any, Any, Any], wishes: Any, run: Any, note: Note
+        self, data: str, reading: tuple[Any, Any, Any, Any], wishes: Any, run: Any, note: "Note"
     ) -> Any:
         """Return the choice and its sample, or None if the table is small enough to read whole."""
         from widemargin.tables.parts import Parts
@@ -101,7 +102,7 @@ class Room:
         search = replace(run, max_time=seconds, started=clock.now())
         return choose_streamed(table, wishes, self.spread, search, deadline), table.sample
 
-    def predicted(self, data: str, options: Any, frames_of: Any, note: Note) -> Iterator[Any]:
+    def predicted(self, data: str, options: Any, frames_of: Any, note: "Note") -> Iterator[Any]:
         """Yield the frames of `frames_of(part, note)` for all the parts, in order."""
         from widemargin.tables.parts import Parts, is_several, open_table
         from widemargin.tables.source import Expected

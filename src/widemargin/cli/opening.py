@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.formats.values import Saved, steps_of
+from widemargin.kernels.base import Kernel
+from widemargin.models.classic import ClassicModel
 from widemargin.models.kernel_model import KernelModel
+from widemargin.models.linear_model import LinearModel
 from widemargin.native.arrays import Array
 from widemargin.rows.matrix import Matrix, canonical
 from widemargin.tables.encoder import Encoder
@@ -53,15 +56,16 @@ class _Scalers(Encoder):
         return canonical(X)
 
 
-def _schema(first: Saved, model: Any) -> Schema:
-    if hasattr(model, "first_index"):
+def _schema(first: Saved, model: KernelModel | LinearModel | ClassicModel) -> Schema:
+    if isinstance(model, ClassicModel):
         width, first_index = model.n_features, model.first_index
         return Schema(width, is_sparse=True, first_index=first_index, takes_any_width=True)
-    kernel: Any = getattr(getattr(model, "expansion", None), "kernel", None)
-    if "n_features_in_" not in first.attributes or getattr(kernel, "reads_text", False):
+    kernel = model.expansion.kernel if isinstance(model, KernelModel) else None
+    kernel = kernel if isinstance(kernel, Kernel) else None
+    if "n_features_in_" not in first.attributes or (kernel and kernel.reads_text):
         raise ValueError("This model takes strings, not a table. Use widemargin.load in Python.")
     if (names := first.attributes.get("feature_names_in_")) is not None:
-        unread = set(kernel.unread(len(names)) if hasattr(kernel, "unread") else ())
+        unread = set(kernel.unread(len(names)) if kernel else ())
         columns = tuple(
             Column(name, "number", reason="not read by the kernel" * (place in unread))
             for place, name in enumerate(names)
@@ -76,7 +80,8 @@ def table_model(saved: Saved) -> TableModel:
     if isinstance(last.fit, TableModel) and not scalers:
         return last.fit
     model: Any = getattr(last.fit, "model", None)
-    if not hasattr(model, "predict") or any(step.fit is not None for step in scalers):
+    predicts = isinstance(model, KernelModel | LinearModel | ClassicModel)
+    if not predicts or any(step.fit is not None for step in scalers):
         raise ValueError(f"The commands cannot use this {saved.name}; widemargin.load can.")
     if last.parameters.get("break_ties"):
         model = _TieBreaking(*(getattr(model, each.name) for each in fields(model)))

@@ -61,7 +61,7 @@ def of_evaluation(
     from widemargin.tables.explanation import with_profile
     from widemargin.views.report.page import Occasion, write_report
 
-    if model.profile is None and hasattr(model.machine, "task"):  # it was saved from Python
+    if model.profile is None and not model.is_imported:  # it was saved from Python
         model = with_profile(model, rows.inputs)
     name = "standard input" if data == "-" else Path(data).name
     commands = [f"{model.origin.command} {_naming('-o', model_path)}"] if model.origin else []

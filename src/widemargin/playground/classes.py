@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedKFold
 from widemargin import SVCCV, LinearSVCCV, LogisticRegressionCV
 from widemargin.native.arrays import Floats, Indices
 from widemargin.playground import listing
-from widemargin.playground.recipes import Step, expression_of, imports_of, pipeline_of, steps_of
+from widemargin.playground.recipes import Stage, expression_of, imports_of, pipeline_of, steps_of
 from widemargin.playground.scenes import REACH, SLIDERS, Classes, Unfinished
 from widemargin.views.boundary import Lens
 
@@ -110,7 +110,7 @@ def errors(scene: Classes, slider: str) -> dict[str, Any]:
     }
 
 
-def _best_C(steps: list[Step], X: Floats, y: Indices, folds: Any) -> tuple[float, float]:
+def _best_C(steps: list[Stage], X: Floats, y: Indices, folds: Any) -> tuple[float, float]:
     """Return the best cross-validated accuracy, and the least C that has it."""
     *features, last = steps
     # The features never see the labels, so all the folds may share them.

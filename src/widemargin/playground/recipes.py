@@ -14,7 +14,7 @@ _KERNEL_LANDMARKS = 64
 
 
 @dataclass(frozen=True)
-class Step:
+class Stage:
     name: str
     parameters: dict[str, Any]
 
@@ -28,7 +28,7 @@ class Step:
         return f"{self.name}({', '.join(f'{x}={y!r}' for x, y in self.parameters.items())})"
 
 
-def steps_of(scene: Classes) -> list[Step]:
+def steps_of(scene: Classes) -> list[Stage]:
     """Return the features, if they are made first, and then the classifier."""
     is_svm, cost = scene.model == "svm", {"C": scene.C}
     gaussian = {"kernel": "rbf", "gamma": float(f"{0.5 / scene.sigma**2:.4g}")}
@@ -36,39 +36,39 @@ def steps_of(scene: Classes) -> list[Step]:
         polynomial = {"kernel": "poly", "degree": scene.degree, "gamma": 1.0, "coef0": 1.0}
         kernel = gaussian if scene.features == "rbf" else polynomial
         if is_svm:
-            return [Step("SVC", cost | kernel)]
-        nystrom = Step("LandmarkFeatures", kernel | {"n_landmarks": _KERNEL_LANDMARKS})
-        return [nystrom, Step("LogisticRegression", cost)]
+            return [Stage("SVC", cost | kernel)]
+        nystrom = Stage("LandmarkFeatures", kernel | {"n_landmarks": _KERNEL_LANDMARKS})
+        return [nystrom, Stage("LogisticRegression", cost)]
 
     if not is_svm:
-        last = Step("LogisticRegression", cost | {"l1_ratio": L1_RATIOS[scene.penalty]})
+        last = Stage("LogisticRegression", cost | {"l1_ratio": L1_RATIOS[scene.penalty]})
     elif scene.penalty == "l2":
         # Each class needs a score of its own for the landmarks' bumps to add up to.
         contests = {"multiclass": "ovr"} if scene.features == "landmarks" else {}
-        last = Step("SVC", cost | {"kernel": "linear", **contests})
+        last = Stage("SVC", cost | {"kernel": "linear", **contests})
     else:
-        last = Step("LinearSVC", cost | {"l1_ratio": L1_RATIOS[scene.penalty]})
+        last = Stage("LinearSVC", cost | {"l1_ratio": L1_RATIOS[scene.penalty]})
     if scene.features == "products":
-        return [Step("PolynomialFeatures", {"degree": scene.degree, "include_bias": False}), last]
+        return [Stage("PolynomialFeatures", {"degree": scene.degree, "include_bias": False}), last]
     if scene.features == "landmarks":
         return [
-            Step("LandmarkFeatures", gaussian | {"landmarks": scene.landmarks, "whiten": False}),
+            Stage("LandmarkFeatures", gaussian | {"landmarks": scene.landmarks, "whiten": False}),
             last,
         ]
     return [last]
 
 
-def pipeline_of(steps: list[Step]) -> Any:
+def pipeline_of(steps: list[Stage]) -> Any:
     return make_pipeline(*(step.made() for step in steps))
 
 
-def expression_of(steps: list[Step]) -> str:
+def expression_of(steps: list[Stage]) -> str:
     if len(steps) == 1:
         return str(steps[0])
     return "make_pipeline(\n" + "".join(f"    {step},\n" for step in steps) + ")"
 
 
-def imports_of(steps: list[Step]) -> list[str]:
+def imports_of(steps: list[Stage]) -> list[str]:
     names = sorted(step.name for step in steps)
     lines = ["from sklearn.pipeline import make_pipeline"] * (len(steps) > 1)
     if "PolynomialFeatures" in names:

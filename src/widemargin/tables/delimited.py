@@ -20,7 +20,7 @@ import polars as pl
 
 from widemargin.tables.plain_types import PlainTypes
 
-Rows = list[list[str]]
+Cells = list[list[str]]
 
 MOST_CELL_CHARACTERS = 2**24
 _BLOCK_BYTES = 2**23
@@ -212,7 +212,7 @@ class Delimited:
         return _text_frame(rows, names)
 
 
-def _text_frame(rows: Rows, names: list[str]) -> pl.DataFrame:
+def _text_frame(rows: Cells, names: list[str]) -> pl.DataFrame:
     cells = pl.Series(list(chain.from_iterable(rows)), dtype=pl.String)
     cells = cells.set(cells == "", None)
     return pl.DataFrame({x: cells.gather_every(len(names), at) for at, x in enumerate(names)})

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from widemargin.kernels import Kernel, Linear
 from widemargin.models.kernel_model import KernelModel
+from widemargin.models.linear_model import LinearModel
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.matrix import Matrix, canonical, to_dense
 from widemargin.tables.encoder import DAY, Encoder
@@ -29,7 +30,7 @@ def hyperplanes(model: TableModel) -> tuple[Floats, Floats] | None:
     if isinstance(machine, KernelModel):
         is_linear = isinstance(machine.expansion.kernel, Linear)
         return machine.expansion.hyperplanes if is_linear else None
-    return (machine.coef, machine.intercept) if hasattr(machine, "coef") else None
+    return (machine.coef, machine.intercept) if isinstance(machine, LinearModel) else None
 
 
 def _membership(encoder: Encoder) -> Matrix:
@@ -105,7 +106,7 @@ def _importance(model: TableModel, inputs: Inputs, X: Matrix) -> Floats:
 
 def with_profile(model: TableModel, inputs: Inputs) -> TableModel:
     """Return the model with the importances and averages that some rows give."""
-    if not hasattr(model.machine, "task"):
+    if model.is_imported:
         raise ValueError("Only a model that widemargin fitted can be explained.")
     encoder, order = model.encoder, np.random.default_rng(0).permutation(inputs.n_rows)
     X = encoder.features(inputs.take(order[: max(10_000, 2**22 // encoder.n_features)]))
@@ -122,7 +123,7 @@ def score_names(model: TableModel, n_scores: int) -> list[str]:
     labels = [str(label) for label in model.classes.tolist()]
     if n_scores == 1:
         return labels[-1:]
-    if getattr(model.machine, "task", None) == "one-vs-one":
+    if model.machine.task == "one-vs-one":
         return [f"{first} against {second}" for first, second in combinations(labels, 2)]
     return labels
 
@@ -217,7 +218,7 @@ def _favour(model: TableModel, n_scores: int, winner: int | None) -> Floats:
         return np.eye(1, n_scores)[0] * (-1 if winner == 0 else 1)
     assert model.classes is not None
     n_classes = len(model.classes)
-    if getattr(model.machine, "task", None) == "one-vs-one":
+    if model.machine.task == "one-vs-one":
         first, second = np.triu_indices(n_classes, 1)
         return ((first == winner).astype(float) - (second == winner)) / (n_classes - 1)
     return np.where(np.arange(n_scores) == winner, 1, -1 / (n_classes - 1))

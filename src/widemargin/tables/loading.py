@@ -30,7 +30,7 @@ from widemargin.tables.source import (
     TableSource,
 )
 from widemargin.tables.spelling import counted
-from widemargin.tables.targets import Task, Truth
+from widemargin.tables.targets import TargetKind, Truth
 
 _NO_ROWS = "It has column names but no rows. Save or export it again."
 
@@ -128,7 +128,7 @@ def training_rows(
     options: ReadOptions,
     roles: Roles,
     overrides: Overrides,
-    task: Task | None,
+    task: TargetKind | None,
     note: Note,
 ) -> Labelled:
     with open_table(path, options, roles.expected(), note) as source:
@@ -170,7 +170,7 @@ def table_rows(
     habits: Habits,
     roles: dict[Any, str],
     forced: dict[str, Kind],
-    task: Task | None,
+    task: TargetKind | None,
     note: Note,
 ) -> Labelled:
     """Decide the task and the columns' kinds. `roles` gives the column that has each role."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.models.classic import ClassicModel
 from widemargin.models.kernel_model import KernelModel
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.tables.encoder import Encoder
@@ -49,10 +50,15 @@ class TableModel:
     warnings: tuple[str, ...] = ()  # about the columns
 
     @property
+    def is_imported(self) -> bool:
+        """Whether it is a model of LIBSVM's or LIBLINEAR's."""
+        return isinstance(self.fit.model, ClassicModel)
+
+    @property
     def task(self) -> str:
         if self.classes is not None:
             return "classification"
-        purpose = getattr(self.fit.model, "purpose", None) or self.fit.model.task
+        purpose = self.fit.model.purpose if self.is_imported else self.fit.model.task
         return "novelty" if purpose == "novelty" else "regression"
 
     @property

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from widemargin.tables import layout
-from widemargin.tables.delimited import Body, Delimited, Rows, record_blocks
+from widemargin.tables.delimited import Body, Cells, Delimited, record_blocks
 from widemargin.tables.habits import MISSING, Habits
 from widemargin.tables.kinds import Frame
 from widemargin.tables.libsvm_text import looks_like_libsvm, name_of, text_pieces
@@ -136,7 +136,7 @@ def _is_empty(frame: pl.DataFrame) -> pl.Series:
 
 
 def _laid_out(
-    head: Rows,
+    head: Cells,
     frames: Callable[[Body, bool], Iterator[pl.DataFrame]],
     options: ReadOptions,
     delimiter: str,

@@ -140,7 +140,7 @@ def sampled_rows(
     options: ReadOptions,
     roles: Roles,
     overrides: Overrides,
-    task: targets.Task | None,
+    task: targets.TargetKind | None,
     most_cells: float,
     seed: int,
     spread: Spread,

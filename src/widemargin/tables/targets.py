@@ -14,7 +14,7 @@ from widemargin.tables.notation import common_unit
 from widemargin.tables.schema import Column, without_markers
 from widemargin.tables.spelling import fold_form, match_labels
 
-Task = Literal["classification", "regression"]
+TargetKind = Literal["classification", "regression"]
 
 MOST_CLASSES = 1000
 
@@ -71,7 +71,11 @@ def _labelled(cells: pl.Series, habits: Habits, keeps_case: bool) -> Truth:
 
 
 def training_truth(
-    cells: pl.Series, habits: Habits, task: Task | None, rows: Indices, is_literal: bool = False
+    cells: pl.Series,
+    habits: Habits,
+    task: TargetKind | None,
+    rows: Indices,
+    is_literal: bool = False,
 ) -> Truth:
     """Read the target, and take it for classes or a quantity if `task` does not say.
 

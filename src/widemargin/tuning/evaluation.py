@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.models.classic import ClassicModel
 from widemargin.native.arrays import Array, Floats
 from widemargin.tables.loading import Labelled
 from widemargin.tables.model import TableModel
@@ -49,10 +50,8 @@ class Evaluation:
 
 
 def _class_scores(machine: Any, X: Any) -> Floats | None:
-    if (labels := getattr(machine, "labels", None)) is not None:  # LIBSVM's, in its own order
-        return (
-            machine.scores(X)[:, :1] * np.sign(labels[0] - labels[1]) if len(labels) == 2 else None
-        )
+    if isinstance(machine, ClassicModel):
+        return machine.class_scores(X) if len(machine.labels) == 2 else None
     return machine.class_scores(X) if machine.task == "one-vs-one" else machine.scores(X)
 
 

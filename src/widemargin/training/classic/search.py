@@ -17,7 +17,7 @@ _MOST_C = {"classes": 2.0**10, "regression": 2.0**20}
 _N_EPSILONS = 20
 
 
-class Point(NamedTuple):
+class SearchPoint(NamedTuple):
     C: float
     epsilon: float
     error: float  # the share of wrong labels, or the mean squared error
@@ -33,7 +33,7 @@ class Search:
     first_C: float | None
     stillness: float
 
-    def points(self, training: LinearTraining, most_epsilon: float | None) -> Iterator[Point]:
+    def points(self, training: LinearTraining, most_epsilon: float | None) -> Iterator[SearchPoint]:
         longest = self.X.power(2).sum(axis=1).max() + max(training.bias, 0) ** 2
         if SOLVER_TYPES[training.solver].purpose == "classes":
             yield from self._along_C(training, longest)
@@ -62,7 +62,7 @@ class Search:
                 bound = 0.1**2 * loss / (8 * sizes.sum() ** 2 * longest)
         return 2.0 ** math.floor(math.log2(bound)) if 0 < bound < math.inf else math.inf
 
-    def _along_C(self, training: LinearTraining, longest: float) -> Iterator[Point]:
+    def _along_C(self, training: LinearTraining, longest: float) -> Iterator[SearchPoint]:
         most = _MOST_C[SOLVER_TYPES[training.solver].purpose]
         first = min(self.first_C or self._least_useful_C(training, longest), most)
         costs = np.ldexp(first, np.arange(math.floor(math.log2(most) - math.log2(first)) + 1))
@@ -70,7 +70,7 @@ class Search:
         for k in range(max(map(len, errors))):
             # A fold whose weights have come to rest keeps its last error.
             total = sum(own[min(k, len(own) - 1)] for own in errors)
-            yield Point(float(costs[k]), training.epsilon, total / len(self.y))
+            yield SearchPoint(float(costs[k]), training.epsilon, total / len(self.y))
 
     def _errors(
         self, training: LinearTraining, costs: Floats, rows: Indices, test: Indices

@@ -25,14 +25,14 @@ def _tick_names(ticks: Floats) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Axis:
+class Scale:
     title: str
     ticks: Floats
     names: list[str]
     is_log: bool = False
 
     @classmethod
-    def around(cls, title: str, values: Any) -> "Axis":
+    def around(cls, title: str, values: Any) -> "Scale":
         """Return an axis whose round ticks take in all the values."""
         low, high = float(np.min(values)), float(np.max(values))
         rough = max(high - low, 1e-9 * abs(high), 1e-100) / 6 if high > low else abs(high) or 1
@@ -44,14 +44,14 @@ class Axis:
         return cls(title, ticks, _tick_names(ticks))
 
     @classmethod
-    def in_decades(cls, title: str, values: Any) -> "Axis":
+    def in_decades(cls, title: str, values: Any) -> "Scale":
         low, high = math.floor(np.log10(np.min(values))), math.ceil(np.log10(np.max(values)))
         step = (high - low) // 6 + 1
         ticks = 10.0 ** np.arange(low, max(high, low + 1) + step, step)
         return cls(title, ticks, [f"{tick:g}" for tick in ticks], is_log=True)
 
     @classmethod
-    def of_shares(cls, title: str) -> "Axis":
+    def of_shares(cls, title: str) -> "Scale":
         ticks = np.linspace(0, 1, 5)
         return cls(title, ticks, [f"{tick:.0%}" for tick in ticks])
 
@@ -74,8 +74,8 @@ class Series:
 class Chart:
     title: str
     caption: str
-    across: Axis
-    up: Axis
+    across: Scale
+    up: Scale
     series: list[Series] = field(repr=False)
 
     def xs(self, values: Any) -> list[float]:

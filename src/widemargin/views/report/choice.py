@@ -6,7 +6,7 @@ import numpy as np
 
 from widemargin.models.record import Attempt, Record
 from widemargin.tuning.metrics import METRICS
-from widemargin.views.report.charts import Axis, Chart, Series
+from widemargin.views.report.charts import Chart, Scale, Series
 from widemargin.views.report.score import metric_name
 
 
@@ -67,6 +67,6 @@ def score_curve(record: Record) -> Chart | None:
         Series("choice", [chosen], [best[chosen,].score]),
     ]
     way = {"gamma": "narrower kernel", "C": "weaker penalty", "alpha": "stronger penalty"}[name]
-    across = Axis.in_decades(f"{name} (a {way} →)", values)
-    up = Axis.around(f"cross-validated {metric_name(record.metric)}", scores)
+    across = Scale.in_decades(f"{name} (a {way} →)", values)
+    up = Scale.around(f"cross-validated {metric_name(record.metric)}", scores)
     return Chart(f"Score by {name}", "The ring marks the choice.", across, up, series)

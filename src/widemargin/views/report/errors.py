@@ -8,7 +8,7 @@ from widemargin.native.arrays import Array, Floats
 from widemargin.tuning import metrics
 from widemargin.tuning.evaluation import Evaluation
 from widemargin.views.palette import COLOURS
-from widemargin.views.report.charts import Axis, Chart, Series
+from widemargin.views.report.charts import Chart, Scale, Series
 from widemargin.views.report.score import figure
 
 _MOST_IN_MATRIX, _MOST_CLASSES, _MOST_CONFUSIONS = 15, 60, 12
@@ -64,8 +64,8 @@ def _roc(evaluation: Evaluation, classes: Array, ranking: Floats) -> Chart | Non
     if np.count_nonzero(totals) > len(COLOURS):
         caption += f" These are the {len(COLOURS)} commonest classes."
     across, up = (
-        Axis.of_shares("other rows wrongly flagged"),
-        Axis.of_shares("rows of the class found"),
+        Scale.of_shares("other rows wrongly flagged"),
+        Scale.of_shares("rows of the class found"),
     )
     return Chart("ROC curve", caption, across, up, [_DIAGONAL, *curves])
 
@@ -89,7 +89,7 @@ def _calibration(evaluation: Evaluation, classes: Array, ranking: Floats) -> Cha
     points = xs / totals, ys / totals
     series = [_DIAGONAL, Series("line", *points, 0, name), Series("dots", *points)]
     caption = "Near the diagonal, a probability means what it says: 80% comes true 8 times in 10."
-    across, up = Axis.of_shares("probability given"), Axis.of_shares("how often it was so")
+    across, up = Scale.of_shares("probability given"), Scale.of_shares("how often it was so")
     return Chart("Calibration", caption, across, up, series)
 
 
@@ -98,7 +98,7 @@ def _residuals(evaluation: Evaluation) -> list[Chart]:
     rows = np.random.default_rng(0).permutation(used)[:_MOST_DOTS]
     truth, predicted = evaluation.truth[rows], evaluation.predictions[rows]
     sampled = f" {len(rows):,} of the rows are drawn, at random." * (len(rows) < len(used))
-    across, up = (Axis.around(title, [truth, predicted]) for title in ("predicted", "actual"))
+    across, up = (Scale.around(title, [truth, predicted]) for title in ("predicted", "actual"))
     ends, errors = across.ticks[[0, -1]], truth - predicted
     return [
         Chart(
@@ -113,7 +113,7 @@ def _residuals(evaluation: Evaluation) -> list[Chart]:
             "An even band is healthy. A bend is a pattern that the model missed, and a funnel "
             "means that its errors grow with the value.",
             across,
-            Axis.around("actual minus predicted", [*errors, 0]),
+            Scale.around("actual minus predicted", [*errors, 0]),
             [Series("cloud", predicted, errors), Series("guide", ends, [0, 0])],
         ),
     ]
