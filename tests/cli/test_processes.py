@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -15,6 +14,7 @@ from sklearn.base import is_classifier
 
 import widemargin
 from tests.estimators.test_saving import ESTIMATORS, LABELS, VALUES, X, assert_same
+from tests.full_disk import full_disk
 from tests.sample_tables import as_csv, customers
 
 
@@ -43,14 +43,19 @@ def test_a_signal_leaves_the_old_output(number):
         assert (process.returncode, [*Path().glob(".p.csv.*")]) == (128 + number, [])
 
 
-def test_a_full_disk_leaves_the_old_model(churn):
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit customers.csv --target churned --model logistic -C 1 -o kept",
+        "predict churn.wm new.csv -o kept",
+        "evaluate churn.wm new.csv --report kept",
+    ],
+)
+def test_a_full_disk_is_named_and_leaves_the_old_file(line, run, churn):
+    Path("kept").write_text("old")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    with _start(
-        "fit customers.csv --target churned --model logistic -C 1 -o kernel.wm",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
-    ) as process:
-        assert process.communicate() == ("", "Error: kernel.wm: File too large.\n")
-    assert process.returncode == 2
+    with full_disk():
+        assert run(line, status=2).stderr.endswith("Error: kept: File too large.\n")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 

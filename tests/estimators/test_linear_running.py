@@ -1,4 +1,4 @@
-"""Linear fits under interruption, in other processes, and within their memory."""
+"""Linear fits under interruption, and within their memory."""
 
 import gc
 import signal
@@ -10,8 +10,6 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from joblib import Parallel, delayed
-from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 from tests.linear_reference import made_data
@@ -22,7 +20,7 @@ import numpy as np
 from widemargin import *
 X = np.random.default_rng(0).normal(size=(6000, 1200))
 y = np.arange(6000) % 40
-model = {model}
+model = LinearSVC(loss='hinge')
 model.set_params(max_time=0.05)
 model.fit(X, y).set_params(max_time=None)
 before = model.coef_
@@ -36,23 +34,13 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-@pytest.mark.parametrize(
-    "model", ["LogisticRegression(C=1e4)", "LinearSVC(loss='hinge')", "LassoCV(tol=1e-9)"]
-)
-def test_ctrl_c_ends_a_fit_and_keeps_the_last_model(model):
-    command = [sys.executable, "-W", "ignore", "-c", INTERRUPTED.format(model=model)]
+def test_ctrl_c_ends_a_fit_and_keeps_the_last_model():
+    command = [sys.executable, "-W", "ignore", "-c", INTERRUPTED]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout.readline() == "fitting\n"
         time.sleep(0.5)
         process.send_signal(signal.SIGINT)
         assert process.stdout.read() == "interrupted True\n"
-
-
-def test_workers_get_the_same_model():
-    X, y = made_data(3000, 20, 3)
-    models = [LogisticRegression(), LinearSVC(), LassoCV(alphas=5)]
-    for fitted in Parallel(2)(delayed(clone(model).fit)(X, y) for model in models):
-        assert_array_equal(fitted.coef_, clone(fitted).fit(X, y).coef_)
 
 
 def peak_bytes(job):

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import hypothesis
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -24,7 +25,8 @@ from tests.random_problems import (
     search,
 )
 
-seeds = st.integers(0, 2**32)
+# Each of these is tried. From a wider range, the choice would shift with every edit of the source.
+seeds = st.sampled_from(range(hypothesis.settings.default.max_examples))
 every_family = pytest.mark.parametrize(
     "family", [kernel_machine, linear_model, landmark_model, search]
 )

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tracemalloc
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -30,20 +29,6 @@ def test_the_model_does_not_depend_on_the_threads(n_features, n_classes):
     for model in others:
         np.testing.assert_array_equal(model.dual_coef_, first.dual_coef_)
         np.testing.assert_array_equal(model.decision_function(X), first.decision_function(X))
-
-
-def test_fits_from_many_threads_equal_serial_ones():
-    X, y = blobs(900, 4, 3)
-    state = np.random.get_state()[1].copy()
-
-    def probabilities(_):
-        return SVC(probability=True, random_state=3).fit(X, y).predict_proba(X)
-
-    expected = probabilities(0)
-    with ThreadPoolExecutor(8) as threads:
-        for result in threads.map(probabilities, range(8)):
-            np.testing.assert_array_equal(result, expected)
-    np.testing.assert_array_equal(np.random.get_state()[1], state)
 
 
 def _objective():

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from tests.full_disk import full_disk
+
 PROGRAM = """
 from numba.core import event
 from widemargin.native.jit import compiled
@@ -57,6 +59,14 @@ def test_a_truncated_file_is_replaced(start, tmp_path):
         path.write_bytes(path.read_bytes()[:1000])
     assert output(start()) == ["14", "1.0", "compiled"]
     assert output(start()) == ["14", "1.0", "loaded"]
+
+
+def test_a_full_disk_only_means_compiling_again(start, tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM.format(factor=2))
+    with full_disk():
+        process = start()
+    assert output(process) == ["14", "1.0", "compiled"]
+    assert not any((tmp_path / "cache").glob("*/*"))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sets the folders as Linux names them")

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from tests.classic_programs import done, ours
+from tests.full_disk import full_disk
 
 DATA = "1 1:0.5 3:-2\n2 2:1\n1 1:-1 2:4\n3\n2 3:1\n"
 GRAM = "1 0:1 1:2 2:1 3:0\n2 0:2 1:1 2:2 3:1\n1 0:3 1:0 2:1 3:2\n"
@@ -53,3 +54,16 @@ def test_a_file_with_other_words_is_used_or_refused(case, changes):
         assert "svm-scale" in line or Path("out").read_text() == "kept"
     elif "-v" not in line:
         assert not re.search(r"\b(nan|inf)\b", Path("out").read_text() + out * ("scale" in line))
+
+
+@pytest.mark.usefixtures("_model")
+@pytest.mark.parametrize(
+    "line", ["svm-train data out", "train data out", "svm-predict long model out"]
+)
+def test_a_full_disk_is_named_and_leaves_the_old_file(line):
+    Path("long").write_text(DATA * 30)
+    Path("out").write_text("kept")
+    with full_disk():
+        status, _, err = ours(line)
+    assert (status, err) == (1, "ERROR: can't write out: File too large.\n")
+    assert Path("out").read_text() == "kept"

@@ -21,6 +21,7 @@ _COMMANDS = {
     "predict": (usage.PREDICT, "predict", "predict_liblinear"),
 }
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_OUT_OF_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 def _failure(message: object, status: int = 1) -> int:
@@ -47,7 +48,7 @@ def run(command: str, words: Sequence[str]) -> int:
     except BrokenPipeError:
         return _PIPE_CLOSED
     except OSError as error:
-        action = "write" if error.errno == errno.ENOSPC else "open"
+        action = "write" if error.errno in _OUT_OF_ROOM else "open"
         return _failure(f"can't {action} {error.filename or 'a file'}: {error.strerror or error}.")
     except (ValueError, MemoryError) as error:
         return _failure(str(error) or "there is not enough memory.")
