@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from widemargin.native.arrays import Array, Floats
 from widemargin.native.parameters import Rule
-from widemargin.rows.matrix import Matrix, canonical
+from widemargin.rows.matrix import Matrix, are_finite, canonical
 
 
 def _is_choice(columns: Any) -> bool:
@@ -78,7 +78,7 @@ def as_numbers(X: Any) -> Matrix:
         ) from None
     if X.ndim != 2 or 0 in X.shape:
         raise ValueError(f"A kernel needs a table of rows and columns, but got shape {X.shape}.")
-    if not np.isfinite(X.data if sp.issparse(X) else X).all():
+    if not are_finite(X, 1):
         raise ValueError("X contains NaN or infinity. Fill in or drop those values.")
     return X
 

@@ -94,10 +94,14 @@ class Basis:
     def features(self, X: Any, dtype: type, n_jobs: int | None) -> Array:
         """Return `[row, vector]`."""
         features: Array = np.empty((count_rows(X), self.size), dtype)
-        every = np.arange(len(features))
-        self.fill(
-            features, every, lambda rows: self.similarities(take_rows(X, rows), dtype), n_jobs
-        )
+        threads_each = n_jobs if len(features) <= self.block_rows else 1
+
+        def similarities_of(rows: Indices) -> Array:
+            return self.similarities(
+                take_rows(X, slice(rows[0], rows[-1] + 1)), dtype, threads_each
+            )
+
+        self.fill(features, np.arange(len(features)), similarities_of, n_jobs)
         return features
 
     def fill(

@@ -66,7 +66,7 @@ class Frame:
 
 
 def sample_of(X: Matrix) -> Matrix:
-    return X[:: max(1, X.shape[0] // _SAMPLED_ROWS)]
+    return X[:: X.shape[0] // (_SAMPLED_ROWS + 1) + 1]
 
 
 def choose_frame(X: Matrix, scaling: Scaling | None, geometry: Geometry, term_cost: float) -> Frame:

@@ -128,7 +128,9 @@ def basis_of(
             raise ValueError(
                 f"The landmarks have {rows.shape[1]} columns, but X has {len(moments.mean)}."
             )
-        rows = rows if kernel.reads_text else canonical(rows.astype(np.float64))
+        rows = (
+            rows if kernel.reads_text else canonical(rows.astype(np.float64, copy=numbers is None))
+        )
     landmarks = Landmarks(rows, numbers, np.arange(count_rows(rows)))
     basis = Basis(_expansion(kernel, scaling, landmarks))
     if settings.penalty == "kernel":
