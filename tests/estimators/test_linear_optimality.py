@@ -273,3 +273,17 @@ def test_tall_fits_with_rare_features_and_classes_come_within_tol(model, storage
     rough = changed(model, C=30).fit(X, y, weights)
     fine = changed(model, C=30, solver="newton", tol=1e-9).fit(X, y, weights)
     assert -1e-9 <= objective(rough, X, y, weights) / objective(fine, X, y, weights) - 1 <= 1e-4
+
+
+@pytest.mark.parametrize("storage", ["rows", "csr"])
+@pytest.mark.parametrize("model", [SMOOTH[2], SMOOTH[3], *CORNERED], ids=repr)
+def test_nearly_separable_rows_take_few_steps(model, storage):
+    rng = np.random.default_rng(4)
+    X, weights = rng.normal(size=(700, 160)), rng.integers(0, 9, 700).astype(float)
+    y = X @ rng.normal(size=160) + 4 * rng.normal(size=700)
+    model = changed(model, C=100, **{"epsilon": 6.0} if not is_classifier(model) else {})
+    X, y = STORAGES[storage](X), y > 0 if is_classifier(model) else y
+    found = clone(model).fit(X, y, weights)
+    fine = changed(model, solver="newton", tol=1e-9).fit(X, y, weights)
+    assert found.n_iter_ < 40 < fine.n_iter_
+    assert objective(found, X, y, weights) / objective(fine, X, y, weights) - 1 <= 1e-4

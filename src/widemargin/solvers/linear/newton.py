@@ -27,7 +27,7 @@ MOST_GRAM_COLUMNS = 3500
 CHOLESKY_COST = 0.005  # nanoseconds for each unit of the size cubed
 _CALL_NANOSECONDS = 30e3
 # Conjugate-gradient steps that a direction is expected to take, before any has been seen.
-_USUAL_STEPS = 12
+_FIRST_STEPS = 6.0
 _MOST_STEPS = 500
 # Past these many steps, a sample of rows is drawn again; or given up, as missing rare features.
 _STALE_SAMPLE_STEPS, _POOR_SAMPLE_STEPS = 3, 8
@@ -108,17 +108,21 @@ class Newton:
         n_outputs, size = risk.shape
         self.patience = 30 if risk.loss.is_gradual else 100
         self._penalty = problem.penalty
-        self._step_cost = 2 * risk.product_nanoseconds * math.sqrt(n_outputs) + _CALL_NANOSECONDS
+        n_passes = 1.3 if n_outputs == 1 else 2 * math.sqrt(n_outputs)
+        self._step_cost = n_passes * risk.product_nanoseconds + _CALL_NANOSECONDS
         self._step_cost += 2.0 * risk.n_rows * (n_outputs - 1)  # for the coupling of the classes
-        self._block_cost = risk.hessian_nanoseconds(size - 1) / 2 + _CALL_NANOSECONDS
-        self._whole_cost = self._block_cost if n_outputs == 1 else joint_nanoseconds(risk)
         self._most_rows = math.inf if problem.is_small else sample_size(risk, size)
-        if n_outputs == 1:
-            self._whole_cost *= min(1.0, self._most_rows / risk.n_rows)
-        self._is_rough = self._block_cost > 10 * _CALL_NANOSECONDS
-        self._steps = math.inf if problem.is_small or not risk.loss.is_gradual else _USUAL_STEPS
-        if self._steps == math.inf and (not problem.is_small or n_outputs > 3):
-            self._steps = 3 * _USUAL_STEPS
+        row_cost = risk.hessian_nanoseconds(size - 1) / 2 / risk.n_rows
+        self._is_rough = row_cost * risk.n_rows > 9 * _CALL_NANOSECONDS
+        self._whole_cost, self._block_cost = (
+            row_cost * min(n_rows, risk.n_rows) + _CALL_NANOSECONDS
+            for n_rows in (self._most_rows, _ROWS_A_COLUMN_TO_HELP * size)
+        )
+        if n_outputs > 1:
+            self._whole_cost = joint_nanoseconds(risk)
+        self._steps = _FIRST_STEPS * (1 if risk.loss.is_gradual else 4)
+        if problem.is_small:
+            self._steps = math.inf if n_outputs <= 3 else 6 * _FIRST_STEPS
         self._uses_blocks = self._uses_sample = self._uses_whole = False
         self._sample_cost = math.inf if n_outputs == 1 else sampled_nanoseconds(risk)
         self._last_steps = 0
@@ -266,7 +270,8 @@ class Newton:
         """Stop when a step adds little to the model's gain (Nash and Sofer, 1990)."""
         direction, search = np.zeros_like(coef), inverse(residual)
         size, gain = float(np.vdot(residual, search)), 0.0
-        for steps in range(1, 1 + (_POOR_SAMPLE_STEPS if self._uses_sample else _MOST_STEPS)):
+        most_steps = _POOR_SAMPLE_STEPS if self._uses_sample else _MOST_STEPS
+        for steps in range(1, 1 + most_steps):
             curved = risk.hessian_times(coef, search) + self._penalty.times(search)
             curvature = float(np.vdot(search, curved))
             if not curvature > 0:
@@ -282,5 +287,5 @@ class Newton:
                 break
             search *= size / last_size
             search += smoothed
-        self._steps, self._last_steps = max(steps, _USUAL_STEPS), steps
+        self._steps, self._last_steps = max(1.5 * steps, _FIRST_STEPS), steps
         return direction

@@ -1,12 +1,13 @@
 """Chooses a method for a penalised loss, by its shape."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from widemargin.native.arrays import Floats
 from widemargin.solvers.driver import Certificate
-from widemargin.solvers.linear import dual_descent, lasso, ridge, textbook
+from widemargin.solvers.linear import dual_descent, interior, lasso, ridge, textbook
 from widemargin.solvers.linear.descent import Method, descend
 from widemargin.solvers.linear.fewer_rows import head_start
 from widemargin.solvers.linear.lars import lars_solutions
@@ -21,6 +22,7 @@ from widemargin.solvers.linear.squared_errors import SquaredErrors
 
 # The dual pays where a Newton step would cost more than this many products with the data.
 _DEAR_NEWTON_STEP = 60
+_LEAST_NEWTON_STEPS, _MOST_NEWTON_STEPS = 18, 70
 
 
 def _prefers_dual(problem: Problem) -> bool:
@@ -41,8 +43,32 @@ def _method(problem: Problem, goal: Goal) -> Method:
     return Newton(problem, goal) if problem.penalty.is_smooth else ProximalNewton(problem, goal)
 
 
+def _after(first: Solution, goal: Goal, go_on: Callable[[Goal], Job[Solution]]) -> Job[Solution]:
+    """Let another method have the iterations that are left, and count both."""
+    spent = first.certificate.iterations
+    second = yield from go_on(replace(goal, max_iter=goal.max_iter and goal.max_iter - spent))
+    certificate = replace(second.certificate, iterations=spent + second.certificate.iterations)
+    history = np.concatenate([first.history, second.history])
+    return replace(second, certificate=certificate, history=history)
+
+
 def _descend(problem: Problem, goal: Goal, start: Start | None) -> Job[Solution]:
-    return descend(problem, _method(problem, goal), goal, start)
+    """Newton's method gives way to an interior point once it has taken as long as that would."""
+    risk = problem.risk
+    patience = min(_LEAST_NEWTON_STEPS + 2 * risk.n_rows // risk.shape[1], _MOST_NEWTON_STEPS)
+    may_switch = goal.method == "auto" and (goal.max_iter is None or goal.max_iter > patience)
+    if not (may_switch and interior.suits(problem)):
+        return (yield from descend(problem, _method(problem, goal), goal, start))
+    first = yield from descend(
+        problem, Newton(problem, goal), replace(goal, max_iter=patience), start
+    )
+    is_done = first.certificate.converged and not problem.is_small  # those are to be exact
+    if is_done or first.certificate.iterations < patience:
+        return first
+    start = (yield from interior.interior_start(problem, goal)) or first
+    return (
+        yield from _after(first, goal, lambda g: descend(problem, Newton(problem, g), g, start))
+    )
 
 
 def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solution]:
@@ -57,12 +83,7 @@ def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solut
     first = yield from dual_descent.ascend_dual(problem, goal, start)
     if first.certificate.ending != "stall":
         return first
-    spent = first.certificate.iterations
-    goal = replace(goal, max_iter=goal.max_iter and goal.max_iter - spent)
-    second = yield from _descend(problem, goal, start)
-    certificate = replace(second.certificate, iterations=spent + second.certificate.iterations)
-    history = np.concatenate([first.history, second.history])
-    return replace(second, certificate=certificate, history=history)
+    return (yield from _after(first, goal, lambda rest: _descend(problem, rest, start)))
 
 
 def _carried_on(problem: Problem, last: Start, before: Start) -> Start:
