@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from tests.random_problems import random_problem, search
 from tests.svm_reference import blobs, svc_violation_and_objective
-from widemargin import SVC, SVR, NuSVC, NuSVR
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 
 def noise(n_rows, n_features):
@@ -119,6 +119,15 @@ def test_nu_svc_gives_up_a_lost_margin_in_few_steps():
         certificate = NuSVC(nu=0.01).fit(X, y).certificate_
     assert certificate.ending == "no_margin"
     assert certificate.iterations < 100 * len(y)
+
+
+@pytest.mark.parametrize("n_rows", [30, 200, 3000])
+@pytest.mark.parametrize("n_features", [1, 3, 10])
+def test_one_class_says_when_the_rows_surround_the_origin(n_rows, n_features):
+    X, _ = noise(n_rows, n_features)
+    with pytest.warns(UserWarning, match="surround the origin"):
+        OneClassSVM(kernel="linear", standardize=True).fit(X)
+    assert OneClassSVM(kernel="linear").fit(X + 3).offset_ > 0
 
 
 def test_indefinite_kernels_end():

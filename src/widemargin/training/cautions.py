@@ -17,6 +17,13 @@ class Caution:
     message: str
 
 
+NO_REGION = Caution(
+    "data",
+    "No margin is left: the rows surround the origin, from which a OneClassSVM sets them apart, so "
+    "the scores mean nothing. Use kernel='rbf', or columns that are not centred.",
+)
+
+
 def unfinished(
     certificate: Certificate, tol: float, max_iter: int | None, run: Run
 ) -> list[Caution]:

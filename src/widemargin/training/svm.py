@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from widemargin.kernels.given import count_rows
+from widemargin.kernels.numeric import Linear
 from widemargin.models.kernel_model import Calibration, KernelModel, Task
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.parameters import seed_of
 from widemargin.solvers.driver import Certificate, Run, combine
 from widemargin.training.calibration import N_FOLDS, fit_curves, stratified_folds
-from widemargin.training.cautions import Caution
+from widemargin.training.cautions import NO_REGION, Caution
 from widemargin.training.contests import Contests
 from widemargin.training.svm_problems import Answers, Subproblems
 from widemargin.training.svm_settings import SvmSettings
@@ -179,6 +180,9 @@ def train_function(
     model = KernelModel(task, expansion, _root_mean_square(answers.scores), np.empty(0, bool))
     iterations, n_support = np.array([certificate.iterations]), np.array([len(support)])
     cautions = trainer.cautions(certificate)
+    may_be_zero = certificate.converged and certificate.objective <= certificate.duality_gap
+    if targets is None and isinstance(expansion.kernel, Linear) and may_be_zero:  # |w|**2 / 2
+        cautions = [*cautions, NO_REGION]
     return SvmFit(
         model,
         certificate,
