@@ -160,7 +160,9 @@ def test_one_standard_error_moves_to_the_stronger_penalty(order):
         assert search.fit(X, values).alpha_ < search.set_params(rule="1se").fit(X, values).alpha_
     for kind in (LogisticRegressionCV, LinearSVCCV):
         search = kind(Cs=grid / 10, rule="1se").fit(X, y > 3)
-        scores = search.scores_[True] if kind is LogisticRegressionCV else search.scores_
+        scores = np.squeeze(
+            search.scores_[True] if type(search.scores_) is dict else search.scores_
+        )
         means, errors = scores.mean(axis=0), scores.std(axis=0, ddof=1) / np.sqrt(5)
         is_within = means >= (means - errors)[means.argmax()]
         assert np.ravel(search.C_)[0] == search.Cs_[is_within].min() > search.Cs_.min()
@@ -177,7 +179,7 @@ def test_a_class_of_one_row_warns_and_finishes(scoring):
     X = np.random.default_rng(0).normal(size=(81, 3))
     y = np.array(["b"] * 40 + ["c"] * 40 + ["a"])
     with pytest.warns(UserWarning, match="least populated class"):
-        search = LogisticRegressionCV(cv=5, scoring=scoring).fit(X, y)
+        search = LogisticRegressionCV(cv=5, scoring=scoring, use_legacy_attributes=True).fit(X, y)
     assert np.isfinite(search.scores_["a"]).all()
     assert search.predict_proba(X).mean(axis=0) == pytest.approx([1 / 81, 40 / 81, 40 / 81])
 

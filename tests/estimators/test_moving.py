@@ -19,6 +19,7 @@ PEERS = {
     for name, kind in vars(module).items()
     if isinstance(kind, type) and name in wm.__all__
 }
+LEFT_OUT = {"rank_", "singular_"}
 pytestmark = pytest.mark.filterwarnings("ignore:::sklearn", "ignore::FutureWarning")
 
 
@@ -29,17 +30,28 @@ def scores(model, X):
 @pytest.mark.parametrize("name", PEERS)
 def test_every_default_of_scikit_learn_may_be_spelt_out(name):
     """As in a program that was pasted from a `repr`, or that passes `get_params()` on."""
-    theirs = PEERS[name]()
-    if name == "LogisticRegressionCV":
-        theirs.set_params(Cs=[0.1, 1.0], cv=2)
+    short = {"cv": 2} if name == "LogisticRegressionCV" else {}
+    theirs = PEERS[name](**short)
     X, y = made_data(100, 4, 2 if is_classifier(theirs) else None)
     ours = getattr(wm, name)(**theirs.get_params()).fit(X + 2, y)
-    exact = {"tol": 1e-8, "max_iter": 10**6}
+    exact = {"tol": 1e-6, "max_iter": 10**5}
     theirs.set_params(**{k: v for k, v in exact.items() if k in theirs.get_params()}).fit(X + 2, y)
     expected = scores(theirs, X + 2)
     assert_allclose(scores(ours, X + 2), expected, atol=1e-3 * np.abs(expected).max())
-    missing = {key for key in vars(theirs) if key.endswith("_") and key[0] != "_"} - set(dir(ours))
-    assert missing <= {"rank_", "singular_"}
+    plain = getattr(wm, name)(**short).fit(X + 2, y)
+    for key in {key for key in vars(theirs) if key.endswith("_") and key[0] != "_"} - LEFT_OUT:
+        if getattr(theirs, key) is not None:
+            assert np.shape(getattr(plain, key)) == np.shape(getattr(theirs, key)), key
+    if hasattr(theirs, "alphas_"):
+        assert_allclose(plain.alphas_, theirs.alphas_, atol=1e-12)
+
+
+def test_every_solver_that_scikit_learn_names_is_known():
+    X, y = made_data(n_classes=2)
+    for name in ("LogisticRegression", "Ridge"):
+        (solvers,) = PEERS[name]._parameter_constraints["solver"]
+        fits = [getattr(wm, name)(solver=solver).fit(X, y).coef_ for solver in solvers.options]
+        assert np.ptp(fits, axis=0).max() < 1e-8
 
 
 @pytest.mark.parametrize("solver", ["lbfgs", "liblinear"])

@@ -6,11 +6,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import sklearn
 
 from widemargin.estimators.linear_search import SEARCH_DOCS, Line, LinearSearch
 from widemargin.estimators.linear_svm import LinearSVC, LinearSVCBase
 from widemargin.estimators.logistic import (
     LOGISTIC_RULES,
+    UNSET,
     LogisticBase,
     LogisticRegression,
     l1_share,
@@ -26,6 +28,7 @@ from widemargin.solvers.driver import combine
 from widemargin.training.linear import LinearFit, LinearTrainer
 from widemargin.training.linear_settings import GRID_RULES, SHARE, LinearSettings
 
+_IS_LEGACY_THE_DEFAULT = sklearn.__version__.startswith("1.9.")
 _GRID_DOCS = """
     Cs : int or array-like, default=10
         The values of C, or how many to space on a log scale from 1e-4 to 1e4.
@@ -60,8 +63,9 @@ class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
         The shares of L1 to try; None is L2, unless `penalty` is "l1".
     refit : bool, default=True
         With False, the model is the mean of each fold's best, and not a fit on all the rows.
-    use_legacy_attributes : bool, default=True
-        Give the last attributes below the shapes that they have up to scikit-learn 1.9."""
+    use_legacy_attributes : bool or None, default=None
+        Give the last attributes below the shapes that they have up to scikit-learn 1.9. None
+        follows the scikit-learn that is installed."""
 
     __doc__ += _GRID_DOCS + SEARCH_DOCS
     __doc__ += """    C_, Cs_, l1_ratio_, l1_ratios_, scores_, coefs_paths_, n_iter_
@@ -72,11 +76,12 @@ class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
         GRID_RULES
         | LOGISTIC_RULES
         | {
+            "Cs": GRID_RULES["Cs"] | UNSET,
             "alphas": POSITIVE_COUNT | list_of(NOT_NEGATIVE),
             "l1_ratios": NONE | one_of("warn") | list_of(SHARE),
             "penalty": one_of("l1", "l2", "elasticnet", "deprecated"),
             "refit": FLAG,
-            "use_legacy_attributes": FLAG | one_of("warn"),
+            "use_legacy_attributes": FLAG | NONE | one_of("warn", "deprecated"),
         }
     )
 
@@ -102,7 +107,7 @@ class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
         intercept_scaling: float | None = None,
         multi_class: str = "auto",
         random_state: Any = None,
-        use_legacy_attributes: bool = True,
+        use_legacy_attributes: bool | None = None,
         penalty_factor: Any = None,
         lower_bounds: Any = None,
         upper_bounds: Any = None,
@@ -116,7 +121,7 @@ class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
 
     @np.errstate(divide="ignore")
     def _wanted_Cs(self) -> Any:
-        if not np.array_equal(self.Cs, 10):
+        if np.ndim(self.Cs) or self.Cs not in (10, "deprecated"):
             return self.Cs
         return self.alphas if isinstance(self.alphas, Integral) else 1 / np.array(self.alphas)
 
@@ -152,7 +157,8 @@ class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
             l1_ratio = float(np.mean([line.trainer.settings.l1_ratio for line, _, _ in winners]))
         self.l1_ratios_: Array = ratios
         self.alpha_, self.alphas_ = 1 / C, 1 / self.Cs_
-        if not self.use_legacy_attributes:
+        is_legacy: Any = self.use_legacy_attributes
+        if not (_IS_LEGACY_THE_DEFAULT if is_legacy in (None, "deprecated") else is_legacy):
             found: tuple[Any, ...] = C, l1_ratio, scores, coefs, steps
         else:
 

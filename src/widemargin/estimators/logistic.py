@@ -15,8 +15,11 @@ from widemargin.solvers.linear.penalties import PENALTIES
 from widemargin.training.linear import LinearFit
 from widemargin.training.linear_settings import LINEAR_RULES, SHARE, LinearSettings
 
+UNSET = one_of("deprecated")  # scikit-learn's default for a parameter that it is retiring
 LOGISTIC_RULES = LINEAR_RULES | {
-    "C": number("a positive number (inf for no penalty)", lambda value: value > 0),
+    "C": number("a positive number (inf for no penalty)", lambda value: value > 0) | UNSET,
+    "dual": LINEAR_RULES["dual"] | UNSET,
+    "intercept_scaling": LINEAR_RULES["intercept_scaling"] | UNSET,
     "alpha": NOT_NEGATIVE,
     "l1_ratio": NONE | SHARE,
     "penalty": NONE | one_of(*PENALTIES, "none", "deprecated"),
@@ -36,7 +39,8 @@ class LogisticBase(LogProbabilities, LinearClassifier):
 
     def _attributes(self, fit: LinearFit) -> dict[str, Any]:
         iterations = fit.iterations.astype(np.int32)
-        return {"coef_": fit.model.coef, "intercept_": fit.model.intercept, "n_iter_": iterations}
+        own = {"intercept_": fit.model.intercept, "n_iter_": iterations, "solver_": self.solver}
+        return super()._attributes(fit) | own
 
     def _task(self, n_outputs: int) -> tuple[Task, bool]:
         if n_outputs == 1:
@@ -104,7 +108,7 @@ class LogisticRegression(LogisticBase):
 
     def _settings(self) -> LinearSettings:
         C = self.C
-        if C == 1:
+        if C in (1, "deprecated"):
             C = 1 / self.alpha if self.alpha else math.inf
         return LinearSettings.of(
             vars(self),

@@ -36,7 +36,7 @@ Convention = Literal["C", "lasso", "ridge"]
 _SOLVERS = ("auto", "gd", "proximal", "cd", "newton", "lars", "cholesky")
 _SCIKIT_LEARN_SOLVERS = (
     *("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
-    *("svd", "lsqr", "sparse_cg"),
+    *("newton-cd", "newton-cd-gram", "svd", "lsqr", "sparse_cg"),
 )
 SHARE = number("a number from 0 to 1", lambda value: 0 <= value <= 1)
 
@@ -98,8 +98,10 @@ class LinearSettings:
     def of(cls, parameters: Mapping[str, Any], **meanings: Any) -> "LinearSettings":
         """Keep those of an estimator's parameters that are settings, and add `meanings`."""
         kept = {name: parameters[name] for name in _NAMES if name in parameters}
-        if kept.get("solver") in set(_SCIKIT_LEARN_SOLVERS) - {"liblinear"}:
-            kept["intercept_scaling"] = None  # which those ignore, though its default there is 1
+        # scikit-learn's other solvers ignore it, though its default there is 1 or "deprecated".
+        ignores_scaling = kept.get("solver") in set(_SCIKIT_LEARN_SOLVERS) - {"liblinear"}
+        if ignores_scaling or kept.get("intercept_scaling") == "deprecated":
+            kept["intercept_scaling"] = None
         return cls(**kept | meanings)
 
     @property

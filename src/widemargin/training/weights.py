@@ -36,6 +36,11 @@ def class_weights(class_weight: Any, classes: Array, labels: Indices, weights: F
         share = totals.sum() / np.count_nonzero(totals)
         return np.divide(share, totals, out=np.zeros(len(classes)), where=totals > 0)
     names = classes.tolist()
+    # Labels are often read as text, and their weights still given by number.
+    class_weight = {
+        str(key) if key not in names and str(key) in names else key: weight
+        for key, weight in class_weight.items()
+    }
     unknown = [key for key in class_weight if key not in names]
     # A fold may lack a class; but if one is unnamed as well, the key is probably misspelt.
     if unknown and any(name not in class_weight for name in names):
