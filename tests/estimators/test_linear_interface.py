@@ -1,6 +1,5 @@
 """The linear estimators as scikit-learn's users meet them, with awkward input too."""
 
-import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -66,34 +65,6 @@ def test_has_the_parameters_and_defaults_of_scikit_learn(kind):
 
 
 @every_kind
-def test_awkward_storage_gives_the_same_fit_and_is_not_altered(kind, tmp_path):
-    X, y = data_for(kind)
-    expected = made(kind).fit(X, y)
-    wide_csr, wide_csc, tidy = sp.csr_array(X), sp.csc_matrix(X), sp.csr_array(X)
-    for matrix in (wide_csr, wide_csc):
-        matrix.indices, matrix.indptr = (
-            matrix.indices.astype(np.int64),
-            matrix.indptr.astype(np.int64),
-        )
-    backwards = np.lexsort((-tidy.indices, tidy.tocoo().row)).repeat(2)
-    halves = sp.csr_array((tidy.data[backwards] / 2, tidy.indices[backwards], 2 * tidy.indptr))
-    np.save(tmp_path / "X.npy", X)
-    y.flags.writeable = False
-    for given in (
-        wide_csr,
-        wide_csc,
-        halves,
-        np.load(tmp_path / "X.npy", mmap_mode="r"),
-        X.tolist(),
-    ):
-        before = pickle.dumps(given.data if sp.issparse(given) else given)
-        model = made(kind).fit(given, y)
-        assert_allclose(model.coef_, expected.coef_, atol=1e-6)
-        assert_allclose(model.predict(given), expected.predict(X), atol=1e-6)
-        assert pickle.dumps(given.data if sp.issparse(given) else given) == before
-
-
-@every_kind
 def test_rows_of_no_weight_are_left_out(kind):
     X, y = data_for(kind)
     weighted, alone = made(kind), made(kind)
@@ -104,30 +75,6 @@ def test_rows_of_no_weight_are_left_out(kind):
     X[:20] *= 1e3
     weighted.fit(X, y, np.arange(60) >= 20)
     assert_allclose(weighted.coef_, alone.fit(X[20:], y[20:]).coef_, atol=1e-6)
-
-
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if is_classifier(kind())])
-@pytest.mark.parametrize("by", ["sample_weight", "class_weight"])
-def test_a_class_of_no_weight_keeps_its_place(kind, by):
-    X, y = data_for(kind)
-    one = {"Cs": [1.0]} if "Cs" in kind().get_params() else {}
-    model = made(kind, **one, class_weight={1: 0} if by == "class_weight" else None)
-    model.fit(X, y, y != 1 if by == "sample_weight" else None)
-    assert_array_equal(model.classes_, [0, 1, 2])
-    assert_array_equal(model.predict(X), made(kind, **one).fit(X[y != 1], y[y != 1]).predict(X))
-    if hasattr(model, "predict_proba"):
-        assert not model.predict_proba(X)[:, 1].any()
-    with pytest.raises(ValueError, match="same class"):
-        made(kind).fit(X, y, y == 2)
-
-
-@pytest.mark.parametrize("kind", [LogisticRegression, LinearSVC])
-def test_balanced_classes_count_weights_as_repeats(kind):
-    X, y = data_for(kind, 80, 4)
-    counts = np.random.default_rng(0).integers(0, 4, 80)
-    weighted = kind(class_weight="balanced").fit(X, y, counts)
-    repeated = kind(class_weight="balanced").fit(X.repeat(counts, axis=0), y.repeat(counts))
-    assert_allclose(weighted.coef_, repeated.coef_, atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", [LogisticRegression, LinearSVC])

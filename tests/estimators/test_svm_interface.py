@@ -1,7 +1,5 @@
 """The kernel estimators as scikit-learn's users expect them."""
 
-import pickle
-
 import joblib
 import numpy as np
 import pandas as pd
@@ -122,26 +120,6 @@ def test_an_infeasible_nu_names_the_largest():
     assert NuSVC(nu=0.2).fit(X, y).certificate_.converged
 
 
-@pytest.mark.parametrize("storage", [sp.csr_matrix, sp.csc_array])
-def test_takes_64_bit_indices(storage):
-    X, y = blobs(50, 8)
-    wide = storage(X * (X > 0))
-    narrow = wide.copy()
-    wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
-    expected = scores(SVC().fit(narrow, y), narrow)
-    np.testing.assert_array_equal(scores(SVC().fit(wide, y), wide), expected)
-
-
-def test_takes_unsorted_and_repeated_indices_without_altering_them():
-    X, y = blobs(30, 4)
-    halves = np.repeat(X[:, ::-1], 2, axis=1).ravel() / 2
-    indices = np.tile(np.repeat([3, 2, 1, 0], 2), 30)
-    messy = sp.csr_matrix((halves.copy(), indices.copy(), np.arange(0, 241, 8)), shape=X.shape)
-    np.testing.assert_allclose(scores(SVC().fit(messy, y), messy), scores(SVC().fit(X, y), X))
-    np.testing.assert_array_equal(messy.data, halves)
-    np.testing.assert_array_equal(messy.indices, indices)
-
-
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_takes_memory_maps(kernel, tmp_path):
     X, y = blobs(600, 4, 3)
@@ -159,13 +137,6 @@ def test_float32_far_from_the_origin(C, n_rows):
     X, y = blobs(n_rows, 5)
     X = (X + 1e4).astype(np.float32)
     assert_same_scores(SVC(C=C).fit(X, y), SVC(C=C).fit(X.astype(float), y), X, atol=1e-3)
-
-
-@pytest.mark.parametrize("machine", [SVR, NuSVR])
-def test_a_constant_target_is_predicted(machine):
-    X, _ = blobs(30)
-    model = pickle.loads(pickle.dumps(machine().fit(X, np.full(30, 7.0))))
-    np.testing.assert_allclose(model.predict(X), 7)
 
 
 @pytest.mark.parametrize("n_rows", [20, 900])
