@@ -24,6 +24,8 @@ _STRETCH = 12
 _LEAST_NEWCOMERS = 100
 # A column joins the working set when it would be in use at this share of the strength.
 _FORESIGHT = 0.92
+# From a far start, the first rounds ease the strength down by this ratio, and so choose better.
+_EASING = 0.25
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,7 @@ def working_set_path(
         origin.gradient[None] + (risk.hessian_times(zero, coef[None]) if coef.any() else 0),
     )
     room, sweeps = _LEAST_NEWCOMERS, 0
+    eased = float(np.abs(hints[1]).max() / penalty.l1.max()) if penalty.l1.any() else 0.0
     while len(certificates) < len(strengths):
         first = len(certificates)
         stretch = strengths[first : first + _STRETCH]
@@ -135,7 +138,9 @@ def working_set_path(
         gram = risk.hessian(zero, (0, 0), columns[:-1], EXACT)
         quadratic = Quadratic(origin.value, origin.gradient[columns], gram)
         start = hints[0][0, columns]
-        part = yield from _descend(quadratic, penalty.on(columns), start, stretch, problem, goal)
+        eased = _EASING * eased if _EASING * eased > stretch[0] > _EASING**6 * eased else 0.0
+        aims = np.maximum(stretch, eased)
+        part = yield from _descend(quadratic, penalty.on(columns), start, aims, problem, goal)
         found = coefs[first : first + len(stretch), 0]
         found[:] = 0.0
         found[:, columns] = part.coefs
@@ -143,7 +148,7 @@ def working_set_path(
         gradients += origin.gradient
         part.sweeps[0] += sweeps
         path = GramPath(found, gradients, part.sweeps, part.is_done)
-        n_good = _first_violated(penalty, stretch, path, columns)
+        n_good = 0 if eased else _first_violated(penalty, stretch, path, columns)
         if n_good == 0 and limit_reached(goal, int(part.sweeps[0])):
             n_good, part.is_done[0] = 1, False
         kept = GramPath._make(array[:n_good] for array in path)
@@ -151,7 +156,7 @@ def working_set_path(
         sweeps = int(part.sweeps[n_good]) if n_good < len(stretch) else 0
         rows = [n_good, -1] if n_good < len(stretch) - 1 else [-1]
         hints = found[rows], gradients[rows]
-        room = _LEAST_NEWCOMERS if n_good else int(1.3 * room)
+        room = _LEAST_NEWCOMERS if n_good else int(1.15 * room)
         if len(strengths) == 1:
             history.append(certify(problem, stretch[0], found[0], gradients[0], origin).objective)
     if len(certificates) < len(strengths):
