@@ -287,3 +287,16 @@ def test_nearly_separable_rows_take_few_steps(model, storage):
     fine = changed(model, solver="newton", tol=1e-9).fit(X, y, weights)
     assert found.n_iter_ < 40 < fine.n_iter_
     assert objective(found, X, y, weights) / objective(fine, X, y, weights) - 1 <= 1e-4
+
+
+@pytest.mark.parametrize("noise", [0, 1e-9])
+def test_least_squares_tells_dependent_columns_from_nearly_dependent(noise):
+    rng = np.random.default_rng(5)
+    X = np.hstack([np.eye(k)[rng.integers(0, k, 300)] for k in (3, 7)])
+    hidden = rng.normal(size=300)
+    X[:, 0] += noise * hidden
+    y = X @ rng.normal(size=10) + hidden
+    model = LinearRegression().fit(X, y)
+    shortest = np.linalg.pinv(X - X.mean(axis=0), 1e-12) @ (y - y.mean())
+    assert_allclose(model.predict(X), (X - X.mean(axis=0)) @ shortest + y.mean(), atol=1e-4)
+    assert noise or np.allclose(model.coef_, shortest)

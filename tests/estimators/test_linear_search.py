@@ -190,3 +190,18 @@ def test_a_fold_with_one_class_is_left_out():
     with pytest.warns(UserWarning, match="undefined on some folds"):
         search = LinearSVCCV().fit(X, np.arange(41) == 0)
     assert np.isnan(search.scores_).all(axis=1).sum() == 1
+
+
+@pytest.mark.parametrize("shape", [(150, 120), (120, 400)])
+@pytest.mark.parametrize("alphas", [[0.1, 3, 50], [1e-13, 1.0]])
+def test_leave_one_out_is_the_same_for_few_alphas_as_for_many(shape, alphas):
+    """Few are factored one by one, unless the system is all but singular."""
+    X, y = made_data(*shape)
+    X[:, 1] = X[:, 0]
+    weights = np.random.default_rng(0).integers(0, 20, len(y)) * (shape[0] < shape[1]) + 0.0
+    weights = weights if weights.any() else None
+    few, many = (
+        RidgeCV(grid, store_cv_results=True).fit(X, y, weights).cv_results_
+        for grid in (alphas, [*alphas, *range(1, 20)])
+    )
+    assert_allclose(few[:, -1], many[:, len(alphas) - 1], rtol=1e-6, atol=1e-10)

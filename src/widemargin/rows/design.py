@@ -25,7 +25,7 @@ _DENSE_COST, _SPARSE_COST = 0.15, 0.6
 _BLOCK_VALUES = 2**17
 _LEVERAGE_STRIDE = 13
 _MANY_COLUMNS = 10_000
-_FEW_VALUES, _FEW_PRODUCTS = 20_000, 2e7
+_FEW_VALUES, _FEW_PRODUCTS = 30_000, 2e7
 _NO_VECTOR = np.empty(0)
 
 Kept = TypeVar("Kept")
@@ -211,8 +211,8 @@ class MatrixDesign:
         elif self.by_rows:
             return self._dot_lines(slopes, intercepts.tolist(), np.empty((len(coef), self.n_rows)))
         else:
-            scores = self._sum_lines(slopes, self.n_rows)[:, :-1]
-        return scores + intercepts[:, None]
+            return self._sum_lines(slopes, self.n_rows)[:, :-1] + intercepts[:, None]
+        return np.add(scores, intercepts[:, None], out=scores)
 
     def transposed_times(self, values: Floats) -> Floats:
         if self._whole is not None:
@@ -283,14 +283,15 @@ class MatrixDesign:
         lines = self.X if self.by_rows else self.X.T
         n_parts, n_threads = self._split(len(vectors), 1 if along_lines else length)
         step = max(16, _BLOCK_VALUES // lines.shape[1])
-        parts = np.zeros((1 if along_lines else n_parts, len(vectors), length))
+        shape = len(vectors), length
+        parts = np.empty((1, *shape)) if along_lines else np.zeros((n_parts, *shape))
 
         def multiply(part: int) -> None:
             stop = len(lines) * (part + 1) // n_parts
             for first in range(len(lines) * part // n_parts, stop, step):
                 some = slice(first, min(first + step, stop))
                 if along_lines:
-                    parts[0, :, some] = vectors @ lines[some].T
+                    np.matmul(vectors, lines[some].T, out=parts[0, :, some])
                 else:
                     parts[part] += vectors[:, some] @ lines[some]
 

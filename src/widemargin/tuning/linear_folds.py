@@ -215,5 +215,5 @@ def left_out_errors(trainer: LinearTrainer, strengths: Floats) -> Floats:
     if np.count_nonzero(weights) < 2:
         raise ValueError("Leave-one-out needs two rows, but got 1 sample with any weight.")
     if is_dual:
-        return dual_errors(ridge.dual_of(errors, penalty), values, strengths)
+        return dual_errors(ridge.dual_of(errors, penalty), values, strengths, design.n_jobs)
     return primal_errors(design, errors.gram, weights, values, penalty, strengths)

@@ -16,6 +16,9 @@ from widemargin.rows.lines import Lines, add_line, line_dot, prefetch_line
 from widemargin.solvers.linear.penalties import ElasticPenalty, Separable, proximal
 from widemargin.solvers.linear.shuffling import HOT, shuffle
 
+MOST_SWEEPS = 100
+_BLOCK_VALUES = 2**20
+
 
 @compiled
 def _weigh_columns(
@@ -107,11 +110,19 @@ def _sweep(
 
 def _weighed(design: MatrixDesign, columns: Indices, roots: Floats) -> tuple[Lines, Floats]:
     if not design.is_sparse:
-        block = np.subtract(design.X[:, columns].T, design.shift[columns, None], order="C")
-        largest = np.maximum(block.max(axis=1), -block.min(axis=1))
-        block *= roots
-        lines = block.reshape(-1), np.empty(0, np.int64), np.empty(0, np.uint32)
-        return lines, np.array([block @ roots, np.einsum("ji,ji->j", block, block), largest])
+        block, sizes = np.empty((len(columns), design.n_rows)), np.empty((3, len(columns)))
+        step = max(8, _BLOCK_VALUES // design.n_rows)
+        for first in range(0, len(columns), step):
+            some, part = columns[first : first + step], block[first : first + step]
+            np.subtract(design.X[:, some].T, design.shift[some, None], out=part)
+            largest = np.maximum(part.max(axis=1), -part.min(axis=1))
+            part *= roots
+            sizes[:, first : first + step] = (
+                part @ roots,
+                np.einsum("ji,ji->j", part, part),
+                largest,
+            )
+        return (block.reshape(-1), np.empty(0, np.int64), np.empty(0, np.uint32)), sizes
     indptr = design.lines[1]
     starts = np.append(0, np.cumsum(indptr[columns + 1] - indptr[columns]))
     lines = np.empty(starts[-1] + 1), starts.copy(), np.empty(starts[-1] + 1, np.uint32)
@@ -183,10 +194,10 @@ class ColumnModel:
             gain += self._total * move * move / 2
         return gain
 
-    def descend(self, forcing: float, least_gain: float, most_sweeps: int = 100) -> bool:
+    def descend(self, forcing: float, least_gain: float) -> bool:
         """Sweep until that gains very little, or a small share of the total; say if it did."""
         total, gain = 0.0, math.inf
-        for sweeps in range(1, most_sweeps + 1):
+        for sweeps in range(1, MOST_SWEEPS + 1):
             last, gain = gain, self.sweep(sweeps)
             total += gain
             # If the gains fall geometrically, this bounds what is left.

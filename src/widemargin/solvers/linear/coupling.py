@@ -11,7 +11,7 @@ from widemargin.rows.sampling import weighted_sample
 from widemargin.solvers.linear.losses import CoupledTerms
 from widemargin.solvers.linear.risk import DesignRisk, Risk, is_of_matrix
 
-_CALL_NANOSECONDS = 25e3
+_CALL_NANOSECONDS = 40e3
 _BLOCK_VALUES = 2**17
 _SAMPLED_ROWS_A_VARIABLE = 5
 
@@ -34,7 +34,7 @@ def sampled_nanoseconds(risk: Risk) -> float:
         return np.inf
     size = risk.shape[0] * risk.shape[1]
     share = min(_SAMPLED_ROWS_A_VARIABLE * size / risk.n_rows, 1.0)
-    return min(_costs(risk, risk.shape[0], size, share)) + 10 * _CALL_NANOSECONDS
+    return min(_costs(risk, risk.shape[0], size, share)) + 6 * _CALL_NANOSECONDS
 
 
 def sampled(risk: Risk, coef: Floats) -> Risk:

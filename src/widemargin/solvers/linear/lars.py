@@ -16,6 +16,7 @@ from widemargin.solvers import factor as cholesky
 from widemargin.solvers.driver import Certificate, Ending
 from widemargin.solvers.linear.descent import limit_reached
 from widemargin.solvers.linear.problem import Goal, Job, Path, Problem
+from widemargin.solvers.linear.risk import is_of_matrix
 from widemargin.solvers.linear.squared_errors import Origin, certify
 
 # A column that the active ones explain but for this share of its square depends on them.
@@ -76,55 +77,76 @@ def _next_joiner(
     return nearest, joiner, its_sign
 
 
+@compiled
+def _next_leaver(
+    coef: Floats, signs: Floats, columns: Indices, direction: Floats, fall: float
+) -> tuple[float, int]:
+    """Cut the `fall` short if a coefficient reaches zero; give its position, or one past all."""
+    leaver = len(columns)
+    for i in range(len(columns) - 1, -1, -1):
+        if direction[i] * signs[columns[i]] < 0 and -coef[columns[i]] / direction[i] <= fall:
+            fall, leaver = -coef[columns[i]] / direction[i], i
+    return max(fall, 0.0), leaver
+
+
 class _ActiveSet:
-    """The columns in use, with the Cholesky factor of their Gram matrix."""
+    """The columns in use, with the Cholesky factor of their Gram matrix.
+
+    Each keeps a line, if that saves products: its row of a given Gram matrix, or else its values.
+    """
 
     def __init__(self, problem: Problem, gram: Floats | None, ridge: Floats) -> None:
         self._risk, self._gram, self._ridge = problem.risk, gram, ridge
-        self._zero, self._factor = np.zeros(problem.risk.shape), np.empty((32, 32))
-        # The active columns' products with all are kept, while reading them beats reading the data.
-        self._most_kept = (
-            len(ridge) if gram is not None else int(5 * self._risk.product_nanoseconds / len(ridge))
-        )
-        self._products = np.empty((self._most_kept + 1, len(ridge)))
+        is_dense = is_of_matrix(self._risk) and not self._risk.design.is_sparse
+        length = len(gram) if gram is not None else self._risk.n_rows * is_dense
+        self._factor, self._lines = np.empty((32, 32)), np.empty((32, length))
+        self._zero = np.zeros(problem.risk.shape)
         self.columns: Indices = np.empty(0, np.int64)
+
+    def _spread(self, columns: Indices | int, values: Floats | float) -> Floats:
+        coef = self._zero.copy()
+        coef[0, columns] = values
+        return coef
 
     def curved(self, values: Floats) -> Floats:
         """Return the Gram matrix's active columns times `values`."""
-        if len(values) <= self._most_kept:
-            return values @ self._products[: len(values)]
-        direction = self._zero.copy()
-        direction[0, self.columns] = values
-        return self._risk.hessian_times(self._zero, direction)[0] + self._ridge * direction[0]
+        risk, result = self._risk, values @ self._lines[: len(values)]
+        if len(result) == 0:
+            result = risk.hessian_times(self._zero, self._spread(self.columns, values))[0]
+        elif self._gram is None and is_of_matrix(risk):
+            result = risk.design.transposed_times((result * risk.weights)[None])[0]
+        result[self.columns] += self._ridge[self.columns] * values
+        return result
 
-    def _products_of(self, column: int) -> Floats:
+    def _products_of(self, columns: Indices) -> Floats:
+        """Return the last column's products with them all, and keep its line."""
+        risk, lines, new = self._risk, self._lines[: len(columns)], int(columns[-1])
         if self._gram is not None:
-            return self._gram[column]
-        direction = self._zero.copy()
-        direction[0, column] = 1.0
-        return self._risk.hessian_times(self._zero, direction)[0]
+            lines[-1] = self._gram[new]
+            return lines[-1, columns]
+        if not (lines.size and is_of_matrix(risk)):
+            return risk.hessian_times(self._zero, self._spread(new, 1.0))[0, columns]
+        design = risk.design
+        lines[-1] = design.X[:, new] - design.shift[new] if new < design.n_features else 1.0
+        return lines @ (lines[-1] * risk.weights)
 
     def add(self, column: int) -> bool:
         """Add a column unless it depends on the others."""
         if (size := len(self.columns)) == len(self._factor):
             self._factor = np.pad(self._factor, (0, size // 2))
-        if size == self._most_kept:  # from here on, only the last line is used
-            self._most_kept, self._products = -1, self._products[-1:].copy()
-        products = self._products[min(size, self._most_kept)]
-        products[:] = self._products_of(column)
-        products[column] += self._ridge[column]
-        square = products[column]
-        is_added = square > 0 and _join(self._factor, products[self.columns], square)
-        if is_added:
-            self.columns = np.concatenate([self.columns, [column]])
+            self._lines = np.pad(self._lines, [(0, size // 2), (0, 0)])
+        columns = np.concatenate([self.columns, [column]])
+        products = self._products_of(columns)
+        square = products[-1] + self._ridge[column]
+        is_added = square > 0 and _join(self._factor, products[:-1], square)
+        self.columns = columns if is_added else self.columns
         return is_added
 
     def remove(self, position: int) -> None:
         size = len(self.columns)
         _leave(self._factor, size, position)
-        if size <= self._most_kept:
-            self._products[position : size - 1] = self._products[position + 1 : size]
-        self.columns = np.delete(self.columns, position)
+        self._lines[position : size - 1] = self._lines[position + 1 : size]
+        self.columns = np.concatenate([self.columns[:position], self.columns[position + 1 :]])
 
     def solved(self, vector: Floats) -> Floats:
         result = vector[self.columns]
@@ -142,6 +164,7 @@ def follow_knots(
     penalty, ridge = problem.penalty, last * problem.penalty.l2
     l1 = penalty.l1
     allowed = np.array([penalty.upper > 0, penalty.lower < 0]) & (l1 > 0)
+    # An active column's sign is kept times its `l1`.
     active, coef, signs = _ActiveSet(problem, gram, ridge), np.zeros(len(l1)), np.zeros(len(l1))
     for column in np.flatnonzero(penalty.is_movable & (l1 == 0))[::-1].tolist():
         active.add(column)
@@ -161,15 +184,12 @@ def follow_knots(
     record()
     has_moved = False
     while strength > max(last, noise):
-        direction = active.solved(signs * l1)
+        direction = active.solved(signs)
         rates = active.curved(direction)
         fall, joiner, sign = _next_joiner(strength, pulls, rates, l1, sides)
-        is_shrinking = (direction * signs[active.columns] < 0) & is_lasso
-        falls = np.concatenate(
-            [np.where(is_shrinking, -coef[active.columns] / direction, np.inf), [fall]]
-        )
-        event = int(falls.argmin())
-        fall = max(float(falls[event]), 0.0)
+        event = len(direction)
+        if is_lasso:
+            fall, event = _next_leaver(coef, signs, active.columns, direction, fall)
         is_end = strength - fall <= last + noise
         fall = strength - last if is_end else fall
         coef[active.columns] += fall * direction
@@ -184,7 +204,7 @@ def follow_knots(
             sides[:, joiner] = False
             if not active.add(joiner):
                 continue
-            signs[joiner] = sign
+            signs[joiner] = sign * l1[joiner]
         if has_moved or is_end:
             record()
         ending = limit_reached(goal, len(knots) - 1) if not is_end else None

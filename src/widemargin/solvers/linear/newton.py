@@ -18,6 +18,7 @@ from widemargin.solvers.linear.coupling import (
 )
 from widemargin.solvers.linear.descent import Move
 from widemargin.solvers.linear.line_search import step_length
+from widemargin.solvers.linear.losses import SQUARED_ERROR
 from widemargin.solvers.linear.problem import Goal, Problem
 from widemargin.solvers.linear.risk import Evaluation, Risk
 
@@ -171,6 +172,8 @@ class Newton:
         else:
             inverse = self._preconditioner(risk, coef)
             forcing = min(0.2, max(math.sqrt(distance), 1e-3))
+            if risk.loss == SQUARED_ERROR:  # the model is exact, and a restart loses ground
+                forcing = max(min(forcing, 0.3 * self._goal.tol), 1e-8)
             direction = self._conjugate_gradients(risk, coef, pull.copy(), inverse, forcing)
             is_sampled = self._uses_sample and self._last_steps < _POOR_SAMPLE_STEPS
             is_helped = is_sampled or (self._uses_blocks and not self._uses_sample)

@@ -10,7 +10,7 @@ import numpy as np
 
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.design import EXACT, MatrixDesign, Roughness
-from widemargin.solvers.linear.column_descent import ColumnModel
+from widemargin.solvers.linear.column_descent import MOST_SWEEPS, ColumnModel
 from widemargin.solvers.linear.coupling import joint_hessian
 from widemargin.solvers.linear.descent import Move
 from widemargin.solvers.linear.gram_descent import descend_gram
@@ -29,6 +29,7 @@ _FEW_COLUMNS = 200
 # While a step gains this share of the loss, curvature falls along the next, which is stretched.
 _BENDING_SHARE, _MOST_STRETCH = 0.02, 1.6
 _FAR_SHARE = 3e-3
+_FACE_COST = 0.05  # nanoseconds for each unit of the size cubed, to solve through a Gram matrix
 
 
 def working_set(is_used: Array, violations: Floats, room: int) -> tuple[Array, bool]:
@@ -92,7 +93,8 @@ class ProximalNewton:
 
     def __init__(self, problem: Problem, goal: Goal) -> None:
         self._penalty, self._is_small = problem.penalty, problem.is_small
-        self._goal, self._is_struggling, self._last_gain = goal, False, math.inf
+        self._goal, self._last_gain = goal, math.inf
+        self._n_struggles = 0  # descents on the columns that ran out of sweeps
         self._stretch, self._samples = 1.0, math.inf if problem.is_small else 1.0
         self._kept: tuple[Array, Floats] | None = None
         self._reach = (
@@ -115,29 +117,32 @@ class ProximalNewton:
     def _descend_columns(
         self, risk: Risk, coef: Floats, here: Evaluation, chosen: Array, forcing: float
     ) -> tuple[Floats, bool]:
-        """Also return whether the limit on a step's reach held some variable back."""
-        is_confined = False
+        """Also return whether the limit on a step's reach, or on its sweeps, held it back."""
+        is_short = False
         target, least_gain = coef.copy(), 0.1 * self._goal.tol * here.loss / len(coef)
         for k, columns in enumerate(map(np.flatnonzero, chosen)):
             model = column_model(
                 risk, self._penalty, coef, here.gradient, k, columns, self._stretch
             )
             model.confine(self._reach)
-            self._is_struggling |= not model.descend(forcing, least_gain)
+            is_settled = model.descend(forcing, least_gain)
+            self._n_struggles += not is_settled
             target[k, columns] = model.minimiser()
-            is_confined |= model.is_confined()
-        return target, is_confined
+            is_short |= model.is_confined() or not is_settled
+        return target, is_short
 
     def move(self, risk: Risk, coef: Floats, here: Evaluation, distance: float) -> Move:
         penalty, (chosen, is_complete) = self._penalty, self._working_set(risk, coef, here)
         size = int(np.count_nonzero(chosen))
         forcing = min(0.1, max(math.sqrt(distance), 1e-3))
         least_gain = 1e-2 * forcing * distance**2 * here.loss
-        most = MOST_GRAM_COLUMNS if self._is_struggling or self._is_small else gram_limit(risk)
+        wasted = self._n_struggles * MOST_SWEEPS * risk.product_nanoseconds
+        is_exact = self._is_small or wasted > _FACE_COST * size**3
+        most = MOST_GRAM_COLUMNS if is_exact else gram_limit(risk)
         is_by_columns = size > most and _reads_columns(risk)
-        is_confined = False
+        is_short = False
         if is_by_columns:
-            target, is_confined = self._descend_columns(risk, coef, here, chosen, forcing)
+            target, is_short = self._descend_columns(risk, coef, here, chosen, forcing)
         else:
             target, one_output = coef.copy(), np.eye(len(coef), dtype=bool)[:, :, None]
             for some in [chosen] if size <= MOST_GRAM_COLUMNS else chosen & one_output:
@@ -146,9 +151,9 @@ class ProximalNewton:
         gain = -float(np.vdot(here.gradient, direction)) - penalty.along(coef, direction, 1.0)[0]
         step = step_length(risk, penalty, coef, here, direction, 1.0)
         share, gain = gain / (here.loss + 1e-300), abs(gain) if is_complete else math.inf
-        doubt = self._doubt(risk, gain, step > 0.9 and not is_confined, is_by_columns)
+        doubt = self._doubt(risk, gain, step > 0.9 and not is_short, is_by_columns)
         if is_by_columns:
-            self._reach *= 2.0 if is_confined and step > 0.9 else 0.5 if step < 0.4 else 1.0
+            self._reach *= 2.0 if is_short and step > 0.9 else 0.5 if step < 0.4 else 1.0
         elif size > MOST_GRAM_COLUMNS and len(coef) > 1:
             doubt *= 100.0  # the outputs were taken apart
         is_bending = step == 1 and risk.loss != SQUARED_ERROR and share > _BENDING_SHARE
@@ -161,7 +166,7 @@ class ProximalNewton:
         """The rate at which gains fall tells what is left."""
         rate = gain / self._last_gain if 0 < self._last_gain < math.inf else 1.0
         is_steady = is_whole_step and rate < 0.5 and risk.shape[0] == 1
-        if is_by_columns and (self._is_struggling or not is_steady):
+        if is_by_columns and (self._n_struggles or not is_steady):
             return _UNSTEADY_DOUBT
         if not (is_by_columns or risk.loss.is_gradual):
             return SUDDEN_DOUBT

@@ -12,9 +12,12 @@ from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Path, Problem
 from widemargin.solvers.linear.risk import Risk
 from widemargin.solvers.linear.squared_errors import RowsAtHand, SquaredErrors, certify
+from widemargin.solvers.whitening import whitener_of
 
 # Under this pivot, as a share of its diagonal, the normal equations lose too many digits.
 _LEAST_PIVOT = 1e-7
+# A combination of columns is zero if it is shorter than this share of its parts.
+_DEPENDENT = 1e-11
 _BLOCK_VALUES = 2**21
 
 
@@ -42,19 +45,48 @@ def _live_system(gram: Floats, penalty: ElasticPenalty) -> tuple[Floats, Array]:
     return (system if is_live.all() else system[np.ix_(is_live, is_live)]), is_live
 
 
-def _shortest(root: Floats, targets: Floats, cutoff: float, has_intercept: bool) -> Floats:
-    """Solve `root @ w = targets` by least squares, with the shortest `w` that will do.
+def _shortened(coef: Floats, null: Floats, has_intercept: bool) -> Floats:
+    """Return the shortest of the fits that differ by columns of `null`, the intercept aside."""
+    counted = slice(-1 if has_intercept else None)
+    return coef - null @ np.linalg.lstsq(null[counted], coef[counted])[0] if null.size else coef
 
-    Rank is judged on scaled columns, so that units do not matter. An intercept has no length.
-    """
+
+def _shortest(root: Floats, targets: Floats, cutoff: float, has_intercept: bool) -> Floats:
+    """Solve `root @ w = targets` by least squares. Rank is judged on scaled columns."""
     lengths = np.linalg.norm(root, axis=0)
     left, values, right = scipy.linalg.svd(root / lengths, check_finite=False)
     rank = int(np.count_nonzero(values > cutoff * values[0]))
     coef = right[:rank].T @ (left[:, :rank].T @ targets / values[:rank, None]) / lengths[:, None]
-    null, counted = right[rank:].T / lengths[:, None], slice(-1 if has_intercept else None)
-    if null.size:
-        coef -= null @ np.linalg.lstsq(null[counted], coef[counted])[0]
-    return coef
+    return _shortened(coef, right[rank:].T / lengths[:, None], has_intercept)
+
+
+def _past_dependent_columns(
+    system: Floats, pulls: Floats, is_live: Array, l2: Floats, data: RowsAtHand
+) -> Floats | None:
+    """Solve if the columns are sound but for exact dependence, as one-hot columns have it."""
+    kept, whitener = whitener_of(system.copy(), _LEAST_PIVOT, data.design.n_jobs)
+    others = np.setdiff1d(np.arange(len(system)), kept)
+    solved, null = np.zeros(pulls.shape), np.zeros((len(system), len(others)))
+    solved[kept] = whitener.T @ (whitener @ pulls[kept])
+    null[kept] = -whitener.T @ (whitener @ system[np.ix_(kept, others)])
+    null[others, np.arange(len(others))] = 1.0
+    if len(others):
+        # Its own rounding hides that from the Gram matrix, so a random mixture meets the rows.
+        units = null / np.sqrt(system.diagonal() @ np.square(null))
+        mixture = np.zeros((1, len(is_live)))
+        mixture[0, is_live] = units @ np.random.default_rng(0).uniform(1, 2, len(others))
+        square = np.square(data.design.times(mixture)) @ data.weights + np.square(mixture) @ l2
+        if not square[0] < len(others) * _DEPENDENT**2:
+            return None
+    return _shortened(solved, null, is_live[-1])
+
+
+def _from_rows(data: RowsAtHand, l2: Floats, is_live: Array) -> Floats:
+    triangle, size = _triangle(*data), len(is_live)
+    root = np.vstack([triangle[:size, :size], np.diag(np.sqrt(l2))])[:, is_live]
+    targets = np.zeros((len(root), len(data.values)))
+    targets[: min(size, len(triangle))] = triangle[:size, size:]
+    return _shortest(root, targets, 1e-12, is_live[-1])
 
 
 def _triangle(design: MatrixDesign, weights: Floats, values: Floats) -> Floats:
@@ -87,14 +119,13 @@ def solve_primal(
     coef, pulls = np.zeros(gradients.shape), -gradients[:, is_live].T
     if not is_live.any():
         return coef
-    if (factor := cholesky(system, _LEAST_PIVOT)) is not None:
+    is_plain = data is not None and type(penalty) is ElasticPenalty
+    is_at_once = len(system) <= MOST_GRAM_COLUMNS or not is_plain  # or Ctrl-C would wait
+    if is_at_once and (factor := cholesky(system, _LEAST_PIVOT)) is not None:
         solved = dpotrs(factor, pulls, lower=True)[0]
-    elif data is not None and type(penalty) is ElasticPenalty:
-        triangle, size = _triangle(*data), len(gram)
-        root = np.vstack([triangle[:size, :size], np.diag(np.sqrt(penalty.l2))])[:, is_live]
-        targets = np.zeros((len(root), len(coef)))
-        targets[: min(size, len(triangle))] = triangle[:size, size:]
-        solved = _shortest(root, targets, 1e-12, is_live[-1])
+    elif is_plain and data is not None:
+        solved = _past_dependent_columns(system, pulls, is_live, penalty.l2, data)
+        solved = _from_rows(data, penalty.l2, is_live) if solved is None else solved
     else:
         lengths = np.sqrt(system.diagonal())[:, None]
         solved = _shortest(system / lengths, pulls / lengths, 1e-13, is_live[-1])
@@ -124,11 +155,15 @@ class RidgeDual:
         self.pin = float(self.kernel.diagonal().max()) or 1.0
         self.kernel += np.outer(self.pin * self.level, self.level)
 
+    def system_at(self, strength: float) -> Floats:
+        system = self.kernel.copy()
+        system.reshape(-1)[:: len(system) + 1] += strength + self.pin * (self._weights == 0)
+        return system
+
     def solve(self, values: Floats, strength: float) -> Floats:
         """Return coefficients for each row of `values`, which are centred for a free intercept."""
-        system, targets = self.kernel.copy(), (values * self.roots).T
-        system.reshape(-1)[:: len(system) + 1] += strength + self.pin * (self._weights == 0)
-        if (factor := cholesky(system, _LEAST_PIVOT)) is not None:
+        targets = (values * self.roots).T
+        if (factor := cholesky(self.system_at(strength), _LEAST_PIVOT)) is not None:
             multipliers = dpotrs(factor, targets, lower=True)[0]
         else:
             # Directions that the rows do not span add nothing to the coefficients but rounding.

@@ -17,9 +17,9 @@ from widemargin.native.parameters import seed_of
 from widemargin.rows.matrix import canonical
 from widemargin.rows.moments import Moments, Scaling
 from widemargin.rows.twins import first_twins
+from widemargin.solvers.whitening import whitener_of
 from widemargin.training.cautions import SCALING_ADVICE, Caution
 from widemargin.training.landmarks.settings import LandmarkSettings
-from widemargin.training.landmarks.whitening import whitener_of
 from widemargin.training.training_kernel import learnt_kernel
 
 # Several square matrices of this size are held at once.

@@ -1,4 +1,4 @@
-"""Finds which landmarks add anything to the others, and the inverse of their Cholesky factor.
+"""Finds a Gram matrix's independent variables, and the inverse of their Cholesky factor.
 
 A large one goes a panel at a time: one LAPACK call would use one core, and hold off Ctrl-C.
 """
