@@ -66,7 +66,8 @@ class Room:
             from widemargin.shards.cluster import room_on
             from widemargin.shards.on_dask import DaskShards, node
 
-            return DaskShards.of(list(map(node, loaders)), held_bytes < room_on(self.client), None)
+            calls = [[node(loader)] for loader in loaders]
+            return DaskShards.of(calls, held_bytes < room_on(self.client), None)
         from widemargin.native.threads import thread_count
         from widemargin.shards.base import Shards
 

@@ -5,7 +5,6 @@ import math
 import uuid
 import warnings
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 import dask
@@ -83,10 +82,6 @@ def _pieces(number: int, kind: Kind, *chunks: Any) -> Iterable[Piece]:
     return filter(None, [piece_of((number, 0), kind, *chunks)])
 
 
-def _loader(number: int, kind: Kind, *chunks: Any) -> Any:
-    return partial(_pieces, number, kind, *chunks)
-
-
 def dask_shards(
     X: Any, y: Any, weights: Any, kind: Kind, n_jobs: int | None, room: float
 ) -> DaskShards:
@@ -96,8 +91,8 @@ def dask_shards(
         room = cluster.room_on(client)
     chunks = chunks_of(X)
     columns = _aligned(y, "y", X, chunks), _aligned(weights, "sample_weight", X, chunks)
-    load, parts = dask.delayed(_loader, pure=False), zip(chunks, *columns, strict=True)
-    loaders = [load(number, kind, *part) for number, part in enumerate(parts)]
+    parts = zip(chunks, *columns, strict=True)
+    loaders = [(_pieces, number, kind, *part) for number, part in enumerate(parts)]
     return DaskShards.of(loaders, _estimated_bytes(X, chunks) <= room, n_jobs)
 
 

@@ -4,6 +4,7 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import dask
@@ -31,6 +32,10 @@ def node(value: Any) -> Delayed:
     return delayed(value, traverse=False, pure=False)
 
 
+def _shard(kind: type[Shard], load: Any, *arguments: Any) -> Shard:
+    return kind(partial(load, *arguments))
+
+
 def _put(question: Question, shards: Sequence[Shard], steps: Sequence[Step]) -> Any:
     return question.combined(question.put_to(shard, *steps) for shard in shards)
 
@@ -54,7 +59,9 @@ class DaskShards(Shards):
 
     @classmethod
     def of(cls, loaders: Sequence[Any], is_held: bool, n_jobs: int | None) -> Self:
-        sources = list(map(delayed(_Held if is_held else Shard, pure=False), loaders))
+        """Each loader is a function and its arguments, any of which may be a task."""
+        make = delayed(_shard, pure=False)
+        sources = [make(_Held if is_held else Shard, *loader) for loader in loaders]
         if not is_held:
             return cls(sources, n_jobs)
         with dask.config.set(_LARGE_GRAPHS):
