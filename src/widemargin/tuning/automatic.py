@@ -67,6 +67,10 @@ def _is_one_point(space: Space) -> bool:
     return len(space.Cs.values) == len(space.gammas.values) == 1
 
 
+def _are_equal(X: Matrix, other: Matrix) -> bool:
+    return type(X) is type(other) and X.shape == other.shape and not (other != X).sum()
+
+
 def _outputs_at(folds: list[Fold], target: Target, point: _Point, run: Run) -> Outputs:
     path = point.candidate.path(folds, target, point.trial.gamma, run)
     path.move_to(point.trial.C)
@@ -87,11 +91,14 @@ class _Chooser:
         return encoder, encoder.features(inputs)
 
     def folds(self, rows: Indices, splits: Sequence[Split]) -> list[Fold]:
-        inputs, target = self.inputs.take(rows), self.target.take(rows)
-        return [
-            Fold(self.encode(inputs, target.weights_of(split.train))[1], split.train, split.test)
-            for split in splits
-        ]
+        """Folds whose features come out equal, as sparse ones often do, share kernel values."""
+        inputs, target, folds = self.inputs.take(rows), self.target.take(rows), list[Fold]()
+        for split in splits:
+            X = self.encode(inputs, target.weights_of(split.train))[1]
+            if folds and _are_equal(X, folds[0].X):
+                X = folds[0].X
+            folds.append(Fold(X, split.train, split.test))
+        return folds
 
     def until(self, start: float, end: float) -> Run:
         """Return the run of a step between two shares of the time. A late one keeps its length."""

@@ -41,7 +41,9 @@ def _stacked(folds: Sequence[Fold], target: Target) -> tuple[Sequence[Fold], Tar
     """Lay small folds' own features end to end, so that the solver takes them as one batch."""
     n_rows, width = len(target.values), max(fold.X.shape[1] for fold in folds)
     is_alike = all(isinstance(fold.X, np.ndarray) and fold.X.shape[1] == width for fold in folds)
-    if not is_alike or len(folds) * n_rows * (width + target.n_classes) > _MOST_STACKED_NUMBERS:
+    is_shared = all(fold.X is folds[0].X for fold in folds)
+    n_numbers = len(folds) * n_rows * (width + target.n_classes)
+    if is_shared or not is_alike or n_numbers > _MOST_STACKED_NUMBERS:
         return folds, target
     X = np.concatenate([fold.X for fold in folds])
     moved = [Fold(X, x.train + k * n_rows, x.test + k * n_rows) for k, x in enumerate(folds)]
