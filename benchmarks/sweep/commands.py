@@ -63,8 +63,8 @@ def _write_files(given, folder):
         dump_svmlight_file(X[:size], y[:size], f"{folder}/{name}", zero_based=False)
         if not given.is_sparse:
             header = ",".join([*(f"x{place}" for place in range(X.shape[1])), "label"])
-            cells = np.column_stack([X, y])[:size]
-            np.savetxt(f"{folder}/{name}.csv", cells, "%.6g", ",", header=header, comments="")
+            cells, line = np.column_stack([X, y])[:size], "%.6g," * X.shape[1] + "class %d"
+            np.savetxt(f"{folder}/{name}.csv", cells, line, header=header, comments="")
 
 
 def _our_jobs(given, folder, line):

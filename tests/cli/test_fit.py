@@ -203,3 +203,9 @@ def test_a_mistake_gets_one_message_and_changes_no_file(run, churn, arguments, c
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert cause in run.refusal(f"fit -o churn.wm {arguments}")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_model_never_replaces_a_table(run, churn):
+    before = Path("new.csv").read_bytes()
+    assert "would replace new.csv" in run.refusal("fit customers.csv --target churned -o new.csv")
+    assert Path("new.csv").read_bytes() == before

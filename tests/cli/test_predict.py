@@ -32,6 +32,16 @@ def test_json(run, churn):
     assert json.loads(Path("p.json").read_text()) == expected
 
 
+def test_the_outputs_name_chooses_its_format(run, churn):
+    run("predict churn.wm new.csv --proba -o p.csv")
+    for name in "p.TSV", "p.jsonl":
+        run(f"predict churn.wm new.csv --proba -o {name}")
+    assert pl.read_csv("p.TSV", separator="\t").equals(pl.read_csv("p.csv"))
+    assert pl.read_ndjson("p.jsonl").equals(pl.read_csv("p.csv"))
+    assert ".csv" in run.refusal("predict churn.wm new.csv -o p.xlsx")
+    assert not Path("p.xlsx").exists()
+
+
 def test_columns_match_by_name_in_any_order(run, churn):
     rows = [[*row[::-1], "extra"] for row in without(NEW, "churned", "country", "customer_id")]
     rows[0] = [f" {name.upper()}" for name in rows[0]]

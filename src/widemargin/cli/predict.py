@@ -4,6 +4,7 @@ import contextlib
 import sys
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
@@ -60,12 +61,12 @@ def predict(
 
 
 def write_predictions(frames: Iterable["pl.DataFrame"], output: str | None, as_json: bool) -> None:
-    """Write CSV, or JSON if it is asked for on standard output or by the file's name."""
+    """The file's name chooses the format; on standard output, `as_json` does."""
     from widemargin.formats.atomic import atomic_write
-    from widemargin.tables.predictions import write_csv, write_json
+    from widemargin.tables.predictions import writer_for
 
     path = None if output == "-" else output
-    write = write_json if (path.lower().endswith(".json") if path else as_json) else write_csv
+    write = writer_for(Path(path).suffix.lower() if path else ".json" if as_json else ".csv")
     file: BinaryIO
     with (
         atomic_write(path) if path else contextlib.nullcontext(sys.stdout.buffer) as file,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,7 +12,10 @@ from widemargin.tables.encoder import Levels
 from widemargin.tables.kinds import as_text
 from widemargin.tables.loading import Batch, new_rows
 from widemargin.tables.model import TableModel
-from widemargin.tables.source import ReadOptions
+from widemargin.tables.source import BINARY_ENDINGS, ReadOptions
+
+# Writes frames as one table, and yields the number of rows in each.
+Writer = Callable[[Iterable[pl.DataFrame], BinaryIO], Iterator[int]]
 
 _FEATURES_AT_ONCE = 2**21
 # A spreadsheet takes these for formulas; but a number, or a sign on its own, is harmless.
@@ -86,21 +90,48 @@ def _inert(column: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(is_formula, text).alias(column.name) if is_formula.any() else text
 
 
-def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[int]:
-    """Write the frames as one table, and yield the number of rows in each."""
+def _write_csv(
+    frames: Iterable[pl.DataFrame], file: BinaryIO, separator: str = ","
+) -> Iterator[int]:
     for place, frame in enumerate(frames):
         frame = pl.DataFrame([_inert(column) for column in frame])
         frame.columns = _inert(pl.Series(frame.columns)).to_list()
-        file.write(frame.write_csv(include_header=place == 0).encode())
+        file.write(frame.write_csv(include_header=place == 0, separator=separator).encode())
         yield frame.height
 
 
-def write_json(frames: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[int]:
-    """Like `write_csv`, as an array with an object for each row."""
+def _records(frame: pl.DataFrame) -> str:
+    return frame.with_columns([as_text(x) for x in frame if x.dtype == pl.Binary]).write_ndjson()
+
+
+def _write_json_lines(frames: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[int]:
+    for frame in frames:
+        file.write(_records(frame).encode())
+        yield frame.height
+
+
+def _write_json(frames: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[int]:
     opening = b"["
     for frame in frames:
-        frame = frame.with_columns([as_text(x) for x in frame if x.dtype == pl.Binary])
-        file.write(opening + frame.write_ndjson().rstrip().replace("\n", ",\n").encode())
+        file.write(opening + _records(frame).rstrip().replace("\n", ",\n").encode())
         opening = b",\n"
         yield frame.height
     file.write(b"[]\n" if opening == b"[" else b"]\n")
+
+
+_WRITERS: dict[str, Writer] = {
+    ".tsv": partial(_write_csv, separator="\t"),
+    ".json": _write_json,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+}
+
+
+def writer_for(ending: str) -> Writer:
+    """Return the writer that a file name's ending calls for, which is usually that of CSV."""
+    if ending in BINARY_ENDINGS:
+        raise ValueError(
+            f"Predictions are written as text, which a {ending} file is not. Give a name that "
+            f"ends in .csv, {', '.join(_WRITERS)}."
+        )
+    return _WRITERS.get(ending, _write_csv)

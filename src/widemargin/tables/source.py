@@ -27,6 +27,8 @@ from widemargin.tables.spelling import counted
 
 MOST_COLUMNS = 200_000
 DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+TEXT_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson")
+BINARY_ENDINGS = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -214,7 +216,7 @@ def _recognised(
         return LibsvmSource(stream)
     recoder = Recoder(options.encoding, note)
     blocks = record_blocks(recoder.as_utf8(chain([first], pieces)))
-    if re.match(rb'\s*(\[\s*)?\{\s*["}]', first):
+    if re.match(rb'((#|//|```).*\n)*\s*(\[\s*)?\{\s*["}]', first):
         return replace(_typed(json_frames(blocks), options, note), omits_gaps=True)
     file = Delimited(blocks, options.delimiter, Path(stream.name) if is_on_disk else None)
     options = replace(options, encoding=recoder.code_page)

@@ -25,7 +25,8 @@ def export_saved(saved: Saved, path: PathLike, to: str | None) -> list[Path]:
     if to is None and Path(path).suffix.lower() == ".onnx":
         to = "onnx"
     if to not in FORMATS:
-        raise ValueError(f"Choose a format to export to: {', '.join(FORMATS)}; not {to!r}.")
+        given = "" if to is None else f"; not {to!r}"
+        raise ValueError(f"Choose a format to export to (--to): {', '.join(FORMATS)}{given}.")
     machine = machine_of(saved)
     if to == "onnx":
         from widemargin.formats.export.to_onnx import to_onnx
