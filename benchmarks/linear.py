@@ -1,13 +1,13 @@
 """Race the linear models against their peers, each at the loosest tolerance that is optimal.
 
-python -m benchmarks.linear [--data FOLDER] [--adelie PYTHON] [CASE ...]
+python -m benchmarks.linear [--data FOLDER] [--adelie PYTHON] [--patience SECONDS] [CASE ...]
 """
 
 import argparse
 import json
+import signal
 import subprocess
 import sys
-import time
 import warnings
 from itertools import product
 from statistics import geometric_mean
@@ -26,6 +26,7 @@ TOLERANCES = [10.0**-power for power in range(1, 11)]
 # A peer that takes this many times as long as the fastest so far, and this long, is given up.
 HOPELESS_RATIO, HOPELESS_SECONDS = 2, 0.3
 MOST_RATIO = 100
+COMPILING_SECONDS = 20
 
 
 def prepared(case, folder):
@@ -68,53 +69,56 @@ def measure_ours(case, folder):
     problem = prepared(case, folder)
     chosen = _chosen(*problem)
     best = _judged(*problem, chosen, *widemargin(*problem, 1e-9))
-    seconds, answer = best_time(lambda: widemargin(*problem, None), 1.0, 30)
+    seconds, answer = best_time(lambda: widemargin(*problem, None), 0.6, 30)
     excess = (_judged(*problem, chosen, *answer) / best).max() - 1
     return {"seconds": seconds, "excess": excess, "best": best.tolist(), "chosen": chosen}
 
 
 def measure_peer(case, folder, name, ours, limit):
-    """Return the time at the loosest tolerance that reaches the optimum, if one does in time."""
+    """Return the time at the loosest tolerance that reaches the optimum.
+
+    An alarm ends this process if one fit takes more than `limit` seconds.
+    """
     problem = X, y, model, parameters = prepared(case, folder)
     entrant = peers_for(*problem)[name]
     if name.startswith("liblinear"):
         problem = sp.csr_matrix(X), y, model, parameters
+    signal.setitimer(signal.ITIMER_REAL, limit + COMPILING_SECONDS)
     entrant(*problem, TOLERANCES[0])  # pays for imports and compilation
     for tol in TOLERANCES:
-        start = time.perf_counter()
-        answer = entrant(*problem, tol)
-        seconds = time.perf_counter() - start
+        signal.setitimer(signal.ITIMER_REAL, limit)
+        seconds, answer = best_time(lambda t=tol: entrant(*problem, t), most_runs=1)
+        signal.setitimer(signal.ITIMER_REAL, 0)
         excess = _judged(*problem, ours["chosen"], *answer) / ours["best"] - 1
         if excess.max() <= OPTIMUM_TOLERANCE:
             if seconds < 1.5:
-                seconds = min(seconds, best_time(lambda t=tol: entrant(*problem, t), 0.6)[0])
+                seconds = min(seconds, best_time(lambda t=tol: entrant(*problem, t), 0.4)[0])
             return {"seconds": seconds, "tol": tol, "least_excess": excess.min()}
-        if seconds > limit:
-            break
     return None
 
 
-def alone(python, function, *arguments, timeout=None):
-    """Call a function of this module in a new process."""
+def alone(python, function, *arguments):
+    """Call a function of this module in a new process; None if its alarm goes off."""
     command = [python, "-m", "benchmarks.linear", "--call", function.__name__]
-    given = {"input": json.dumps(arguments), "text": True, "timeout": timeout}
-    try:
-        return json.loads(subprocess.check_output(command, **given).splitlines()[-1])
-    except subprocess.TimeoutExpired:
+    ended = subprocess.run(
+        command, input=json.dumps(arguments), text=True, stdout=subprocess.PIPE, check=False
+    )
+    if ended.returncode == -signal.SIGALRM:
         return None
+    ended.check_returncode()
+    return json.loads(ended.stdout.splitlines()[-1])
 
 
 def race(case, options):
     """Return our time, and the fastest peer's name and time."""
     ours = alone(sys.executable, measure_ours, case, options.data)
-    fastest = "none within this time", MOST_RATIO * ours["seconds"]
+    fastest = "none within this time", min(MOST_RATIO * ours["seconds"], options.patience)
     for name in reversed(peers_for(*prepared(case, options.data))):
         python = options.adelie if name == "adelie" else sys.executable
         if python is None or not name.startswith(tuple(options.peer or [""])):
             continue
-        limit = max(HOPELESS_RATIO * fastest[1], HOPELESS_SECONDS)
-        given = case, options.data, name, ours, limit
-        peer = alone(python, measure_peer, *given, timeout=min(20 + 4 * limit, 600))
+        limit = min(max(HOPELESS_RATIO * fastest[1], HOPELESS_SECONDS), options.patience)
+        peer = alone(python, measure_peer, case, options.data, name, ours, limit)
         print(f"  {case}: {name}: {peer}", file=sys.stderr)
         if peer is not None:
             ours["excess"] = max(ours["excess"], ours["excess"] - peer["least_excess"])
@@ -141,6 +145,7 @@ def main():
     parser.add_argument("--data", help="folder of .npz archives; without it, generated cases only")
     parser.add_argument("--adelie", help="an interpreter that has adelie, which needs NumPy 1")
     parser.add_argument("--peer", action="append", help="race only the peers whose names so begin")
+    parser.add_argument("--patience", type=float, default=10, help="seconds for a peer's one fit")
     parser.add_argument("--call", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.call:

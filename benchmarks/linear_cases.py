@@ -31,6 +31,13 @@ TUNED = {
     "lasso-made": ("made-friedman std poly3 std stdy", "Lasso", {"ratio": 0.001}),
 }
 
+# LinearSVC's own default, an unpenalised intercept.
+FREE_INTERCEPT = {
+    f"{name}-free": (recipe, model, parameters | {"fit_intercept": True})
+    for name, (recipe, model, parameters) in TUNED.items()
+    if model == "LinearSVC"
+}
+
 # No constant in the solvers is chosen on these.
 HELD_OUT = {
     "lasso-colon": ("colon std stdy", "Lasso", {"ratio": 0.02}),
@@ -57,5 +64,10 @@ SEARCHES = {
     "logitcv-pendigits": ("pendigits std", "LogisticRegressionCV", _LOG_LOSS),
 }
 
-GROUPS = {"case": TUNED, "held-out case": HELD_OUT, "search": SEARCHES}
-CASES = TUNED | HELD_OUT | SEARCHES
+GROUPS = {
+    "case": TUNED,
+    "free intercept": FREE_INTERCEPT,
+    "held-out case": HELD_OUT,
+    "search": SEARCHES,
+}
+CASES = TUNED | FREE_INTERCEPT | HELD_OUT | SEARCHES

@@ -12,6 +12,8 @@ import scipy.sparse as sp
 from scipy.special import logsumexp
 
 ENDLESS = 100_000
+# A solver that must penalise its intercept tries these constant columns; a large one hardly does.
+INTERCEPT_COLUMNS = 1, 4
 
 
 def _of(model):
@@ -44,6 +46,8 @@ def widemargin(X, y, model, parameters, tol):
 def scikit_learn(X, y, model, parameters, tol, package="sklearn", **options):
     if model.endswith("CV"):
         options["n_jobs"] = 2
+    if model == "LinearSVC":
+        options["intercept_scaling"] = INTERCEPT_COLUMNS[-1]
     limit = {} if model == "Ridge" else {"max_iter": ENDLESS}
     return _package(package, X, y, model, parameters, tol=tol, **limit, **options)
 
@@ -91,19 +95,21 @@ def rehline(X, y, model, parameters, tol):
 _converted = {}
 
 
-def liblinear(X, y, model, parameters, tol, solver):
+def liblinear(X, y, model, parameters, tol, solver, column=None):
     """Only the first, untimed call pays for converting the rows to LIBLINEAR's own layout."""
     from liblinear.liblinearutil import problem, train
 
     has_intercept = parameters.get("fit_intercept", True)
+    bias = (column or 1) if has_intercept else -1
     if id(X) not in _converted:
-        _converted[id(X)] = problem(y, X, bias=1 if has_intercept else -1)
-    flags = f"-q -s {solver} -c {parameters['C']} -e {tol} -m 2" + " -B 1 -R" * has_intercept
+        _converted[id(X)] = problem(y, X, bias=bias)
+    flags = f"-q -s {solver} -c {parameters['C']} -e {tol} -m 2 -B {bias}"
+    flags += " -R" * (has_intercept and not column)
     fitted = train(_converted[id(X)], flags)
     labels, width = np.array(fitted.get_labels()), X.shape[1] + has_intercept
     w = np.ctypeslib.as_array(fitted.w, (width, len(labels) if len(labels) > 2 else 1)).T
     w = w[labels.argsort()] if len(labels) > 2 else w * np.sign(labels[0] - labels[1])
-    return w[None, :, : X.shape[1]], w[None, :, -1] * has_intercept
+    return w[None, :, : X.shape[1]], w[None, :, -1] * max(bias, 0)
 
 
 def peers_for(X, y, model, parameters):
@@ -112,7 +118,11 @@ def peers_for(X, y, model, parameters):
     peers = {"sklearn": scikit_learn}
 
     def add_liblinear(*solvers):
-        peers.update({f"liblinear -s {s}": partial(liblinear, solver=s) for s in solvers})
+        for solver in solvers:
+            is_penalised = solver in (1, 3) and parameters["fit_intercept"]
+            for column in INTERCEPT_COLUMNS if is_penalised else [None]:
+                name = f"liblinear -s {solver}" + f" -B {column}" * is_penalised
+                peers[name] = partial(liblinear, solver=solver, column=column)
 
     def add_scikit_learn(*solvers):
         peers.update({f"sklearn {s}": partial(scikit_learn, solver=s) for s in solvers})
@@ -134,7 +144,7 @@ def peers_for(X, y, model, parameters):
             peers |= {"glum": glum} if is_tall else {}
             add_liblinear(0)
     elif model == "LinearSVC" and parameters.get("loss") == "hinge":
-        peers["rehline"] = rehline
+        peers |= {} if parameters["fit_intercept"] else {"rehline": rehline}
         add_liblinear(3)
     elif model == "LinearSVC":
         add_liblinear(1, 2)

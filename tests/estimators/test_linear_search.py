@@ -1,7 +1,10 @@
 """The cross-validated linear models choose what a loop over plain fits would."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model as peer
 from sklearn.metrics import f1_score, log_loss, make_scorer
@@ -205,3 +208,16 @@ def test_leave_one_out_is_the_same_for_few_alphas_as_for_many(shape, alphas):
         for grid in (alphas, [*alphas, *range(1, 20)])
     )
     assert_allclose(few[:, -1], many[:, len(alphas) - 1], rtol=1e-6, atol=1e-10)
+
+
+def test_a_search_of_very_wide_rows_holds_a_piece_of_each_path_at_a_time():
+    X, y = made_data(60, 30)
+    narrow, wide = sp.csr_matrix(X), sp.csr_matrix(X)
+    wide.resize(60, 400_000)
+    wanted = LassoCV(eps=0.05).fit(narrow, y)
+    tracemalloc.start()
+    found = LassoCV(eps=0.05, cv=5, n_jobs=1).fit(wide, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.6 * 8 * 100 * 400_000
+    assert_allclose(found.mse_path_, wanted.mse_path_, rtol=1e-3)

@@ -165,16 +165,16 @@ class LinearSearch(LinearEstimator):
         scoring = asked_scoring(self) or self._default_scoring
         metric, strengths = own_metric(self, scoring, hasattr(self, "predict_proba")), grid[order]
 
-        def judge(fold: int, trainer: LinearTrainer, path: LinearPath) -> Floats:
+        def judge(fold: int, trainer: LinearTrainer, some: Floats, path: LinearPath) -> Floats:
             if self._keeps_paths:
                 paths[fold] = path
             if not data.weights[tests[fold]].any():
-                return np.full(len(grid), np.nan)
+                return np.full(len(some), np.nan)
             if metric is not None:
                 return path_merits(metric, trainer, path, data, tests[fold])
-            return self._scored(scoring, trainer, path, strengths, data, tests[fold])
+            return self._scored(scoring, trainer, path, some, data, tests[fold])
 
-        results = folds.results(trainer, strengths, judge)
+        results = folds.results(trainer, strengths, judge, self._keeps_paths)
         measure = scoring if isinstance(scoring, str) else "score"
         curve = curve_of(self._parameter, strengths, measure, results.merits)
         return Line(trainer, order, curve, results, paths)

@@ -17,14 +17,14 @@ from widemargin.solvers.linear.jobs import are_side_by_side, run_jobs
 from widemargin.solvers.linear.losses import SQUARED_ERROR
 from widemargin.solvers.linear.newton import centred_diagonal
 from widemargin.solvers.linear.penalties import ElasticPenalty
-from widemargin.solvers.linear.problem import Job, Path, Preconditioner, Problem, Start
+from widemargin.solvers.linear.problem import Job, Preconditioner, Problem, Solutions, Start
 from widemargin.solvers.linear.risk import DesignRisk
 from widemargin.solvers.linear.solver import solve_path
 from widemargin.solvers.linear.squared_errors import SquaredErrors
 from widemargin.training.cautions import Caution, unfinished
 from widemargin.training.linear_separation import is_unrestrained, misplaced, separation
 from widemargin.training.linear_settings import LinearSettings
-from widemargin.training.linear_targets import Target, Targets, class_targets, value_targets
+from widemargin.training.linear_targets import Response, Targets, class_targets, value_targets
 from widemargin.training.weights import row_weights
 
 # With an L1 penalty, sparse data wider than this is read by columns.
@@ -80,6 +80,7 @@ class LinearTrainer:
     ) -> None:
         self.targets, self.settings, self.run = targets, settings, run
         self._preconditioner = preconditioner
+        self.n_outputs = len(targets.each) * getattr(targets.each[0].loss, "n_classes", 1)
         self.total_weight = float(targets.weights.sum())
         # A squared error needs few passes over the rows, too few to pay for converting them.
         is_iterated = targets.each[0].loss != SQUARED_ERROR
@@ -108,7 +109,7 @@ class LinearTrainer:
         if targets.each[0].loss == SQUARED_ERROR:
             self.errors = SquaredErrors([self.problem(target).risk for target in targets.each])
 
-    def problem(self, target: Target, alone_on_thread: bool = False) -> Problem:
+    def problem(self, target: Response, alone_on_thread: bool = False) -> Problem:
         """Return the target's problem, for a strength that multiplies the penalty by 1."""
         design = self.design
         if alone_on_thread and isinstance(design, MatrixDesign):
@@ -120,8 +121,7 @@ class LinearTrainer:
     def _starts(self, model: LinearModel | None) -> list[Start | None]:
         """Return an earlier model's coefficients for each problem, if it had the same shape."""
         each, mixing = self.targets.each, self.targets.mixing
-        n_outputs = len(each) * getattr(each[0].loss, "n_classes", 1)
-        shape = n_outputs, self.design.n_features
+        shape = self.n_outputs, self.design.n_features
         if model is None or mixing is not None or model.coef.shape != shape:
             return [None] * len(each)
         coef = np.column_stack([model.coef, model.intercept])
@@ -134,7 +134,7 @@ class LinearTrainer:
 
     def jobs(
         self, strengths: Floats, start: LinearModel | None, side_by_side: bool
-    ) -> list[Job[Path]]:
+    ) -> list[Job[Solutions]]:
         """Return a job for each problem. `strengths` is `[strength]` or `[strength, problem]`."""
         each = self.targets.each
         multiples = self.settings.penalty_multiples(strengths, self.total_weight)
@@ -142,14 +142,14 @@ class LinearTrainer:
             multiples.reshape(len(strengths), -1).T, (len(each), len(strengths))
         )
 
-        def job(number: int, start: Start | None) -> Job[Path]:
+        def job(number: int, start: Start | None) -> Job[Solutions]:
             # The problem is made in its turn, and its memory is freed when it ends.
             given = self.problem(each[number], side_by_side), multiples[number], self.goal, start
             return (yield from solve_path(*given, self.errors, number))
 
         return list(map(job, range(len(each)), self._starts(start)))
 
-    def path_from(self, strengths: Floats, paths: Sequence[Path]) -> LinearPath:
+    def path_from(self, strengths: Floats, paths: Sequence[Solutions]) -> LinearPath:
         """Put the answers of `jobs` into the units of the data and of the convention."""
         coefs = paths[0].coefs if len(paths) == 1 else np.hstack([path.coefs for path in paths])
         if self._shift is not None:

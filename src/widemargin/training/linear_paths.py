@@ -9,7 +9,7 @@ from widemargin.native.blas import single_threaded_blas
 from widemargin.solvers.linear.jobs import run_jobs
 from widemargin.solvers.linear.lars import Knots, follow_knots
 from widemargin.solvers.linear.penalties import ElasticPenalty
-from widemargin.solvers.linear.problem import Goal, Job, Path
+from widemargin.solvers.linear.problem import Goal, Job, Solutions
 from widemargin.solvers.linear.solver import gram_if_it_pays, solve_path
 from widemargin.training.linear import LinearFit, LinearTrainer
 
@@ -58,11 +58,11 @@ class LarsPath:
     active: list[int]
 
 
-def _ended(knots: Knots, counts_as_done: bool) -> Path:
+def _ended(knots: Knots, counts_as_done: bool) -> Solutions:
     certificate = knots.certificate
     if counts_as_done and certificate.ending == "max_iter":
         certificate = replace(certificate, ending="optimal")
-    return Path(knots.coefs()[None], [certificate], knots.history)
+    return Solutions(knots.coefs()[None], [certificate], knots.history)
 
 
 @np.errstate(all="ignore")

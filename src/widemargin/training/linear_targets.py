@@ -14,7 +14,7 @@ from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.weights import class_weights
 
 
-class Target(NamedTuple):
+class Response(NamedTuple):
     """One problem's share. Its scores are those of the model less `offset`."""
 
     loss: Loss
@@ -30,7 +30,7 @@ class Targets:
     """The model's outputs are `mixing` times those of the problems, laid end to end."""
 
     task: Task
-    each: list[Target]
+    each: list[Response]
     weights: Floats  # the rows' own, or zero for a row that counts in no problem
     class_weight: Floats
     mixing: Floats | None = None
@@ -55,7 +55,7 @@ def value_targets(values: Floats, weights: Floats, settings: LinearSettings) -> 
             offset += float(np.einsum("i,i", weights, column - offset) / total)
         gaps = np.where(weights > 0, column - offset, 0.0)
         unit = float(np.einsum("i,i", weights, np.abs(gaps)) / total)  # BLAS would wake its threads
-        each.append(Target(loss, gaps, weights, unit or 1.0, offset))
+        each.append(Response(loss, gaps, weights, unit or 1.0, offset))
     return Targets("regression", each, weights, np.empty(0))
 
 
@@ -92,11 +92,11 @@ def class_targets(
     task: Task = "binary" if len(classes) == 2 else "softmax" if is_softmax else "one-vs-all"
     mixing = None if len(trained) == len(classes) else np.eye(len(classes))[:, trained]
 
-    def contest(own: int, costs: Floats) -> Target:
+    def contest(own: int, costs: Floats) -> Response:
         signs = np.where(np.arange(len(classes)) == own, 1.0, -1.0)
         is_odds = settings.loss == "logistic" and settings.has_free_intercept
         log_odds = math.log(totals[own]) - math.log(totals[signs < 0].sum()) if is_odds else 0.0
-        return Target(loss, signs.take(labels), costs, intercepts=log_odds)
+        return Response(loss, signs.take(labels), costs, intercepts=log_odds)
 
     if len(trained) == 2:
         each = [contest(trained[1], costs)]
@@ -106,7 +106,7 @@ def class_targets(
         numbers = np.maximum(np.cumsum(totals > 0) - 1, 0)
         logs = np.log(totals[trained]) * settings.has_free_intercept
         each = [
-            Target(Softmax(len(trained)), numbers[labels], costs, intercepts=logs - logs.mean())
+            Response(Softmax(len(trained)), numbers[labels], costs, intercepts=logs - logs.mean())
         ]
     else:
         is_split = settings.weighs_own_class_only and settings.class_weight is not None

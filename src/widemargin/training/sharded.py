@@ -23,7 +23,7 @@ from widemargin.solvers.linear.risk import DesignRisk
 from widemargin.training.linear import LinearTrainer
 from widemargin.training.linear_separation import misplaced
 from widemargin.training.linear_settings import LinearSettings
-from widemargin.training.linear_targets import Target, Targets, class_targets, value_targets
+from widemargin.training.linear_targets import Response, Targets, class_targets, value_targets
 
 
 def digest(rows: ShardedRows, settings: LinearSettings) -> tuple[ShardedRows, Targets]:
@@ -55,11 +55,13 @@ def _with_design(piece: Any, design_of: Callable[[Any], Design], classes: Array 
     return piece._replace(X=design_of(piece.X), y=y, labels=None)
 
 
-def _value_risk(piece: Any, kind: type[DesignRisk], target: Target, column: int) -> DesignRisk:
+def _value_risk(piece: Any, kind: type[DesignRisk], target: Response, column: int) -> DesignRisk:
     return kind(piece.X, target.loss, piece.y[:, column] - target.offset, piece.weights)
 
 
-def _class_risk(piece: Any, kind: type[DesignRisk], target: Target, factors: Floats) -> DesignRisk:
+def _class_risk(
+    piece: Any, kind: type[DesignRisk], target: Response, factors: Floats
+) -> DesignRisk:
     costs = piece.weights if (factors == 1).all() else piece.weights * factors[piece.y]
     return kind(piece.X, target.loss, target.values[piece.y], costs)
 
@@ -101,7 +103,7 @@ class ShardedTrainer(LinearTrainer):
         super().__init__(features.outline, targets, plain, run, penalty)
         self._shift = features.shift
 
-    def problem(self, target: Target, alone_on_thread: bool = False) -> Problem:
+    def problem(self, target: Response, alone_on_thread: bool = False) -> Problem:
         totals, kind = self._survey.class_totals, self._features.risk_kind
         if totals is None:
             column = next(k for k, each in enumerate(self.targets.each) if each is target)
@@ -116,7 +118,7 @@ class ShardedTrainer(LinearTrainer):
     def _misplaced(self, model: LinearModel) -> Array:
         return self._pieces.total(partial(_misplaced, model=model, targets=self.targets))[0]
 
-    def _summed(self, risks: Any, target: Target, weight: float) -> SummedRisk:
+    def _summed(self, risks: Any, target: Response, weight: float) -> SummedRisk:
         return SummedRisk(risks, self._features.outline, target.loss, weight)
 
 

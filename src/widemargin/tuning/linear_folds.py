@@ -22,11 +22,11 @@ from widemargin.solvers.linear.problem import Job
 from widemargin.training.linear import LinearPath, LinearTrainer
 from widemargin.training.linear_targets import OneClassError, Targets
 
-Rule = Literal["min", "1se"]
-# Given a fold's number and its path, returns a merit for each strength.
-Judge = Callable[[int, LinearTrainer, LinearPath], Floats]
+# Given a fold's number, some strengths and its path along them, returns a merit for each.
+PathJudge = Callable[[int, LinearTrainer, Floats, LinearPath], Floats]
 
 _MOST_GROUPS = 32
+_MOST_HELD_VALUES = 2**22  # of one fold's coefficients and scores
 _MOST_SHARED_BYTES = 100e6
 MOST_LEFT_OUT_SIDE = 15_000
 
@@ -58,7 +58,7 @@ class Curve:
     def merits(self) -> Floats:
         return self.mean if self.more_is_better else -self.mean
 
-    def chosen(self, rule: Rule) -> int:
+    def chosen(self, rule: Literal["min", "1se"]) -> int:
         return self.best if rule == "min" else self.within_one_se
 
 
@@ -165,22 +165,33 @@ class LinearFolds:
         self.share_with(trainer, counts)
         return trainer
 
-    def results(self, like: LinearTrainer, strengths: Floats, judge: Judge) -> FoldResults:
-        """Fit each fold with the settings of `like`. A path is dropped as soon as it is judged."""
-        shape = len(self._trains), len(strengths)
+    def results(
+        self, like: LinearTrainer, strengths: Floats, judge: PathJudge, is_whole: bool
+    ) -> FoldResults:
+        """Fit each fold with the settings of `like`.
+
+        A path is dropped as soon as it is judged; a large one a piece at a time, unless `is_whole`.
+        """
+        shape, design = (len(self._trains), len(strengths)), like.design
         merits, iterations = np.full(shape, math.nan), np.zeros(shape, np.int64)
-        side_by_side = are_side_by_side(len(self._trains), like.design.product_nanoseconds)
+        side_by_side = are_side_by_side(len(self._trains), design.product_nanoseconds)
+        n_values = like.n_outputs * (design.n_features + design.n_rows // len(self._trains))
+        step = len(strengths) if is_whole else max(_MOST_HELD_VALUES // n_values, 2)
 
         def job(fold: int) -> Job[list[Certificate]]:
             if (trainer := self._trainer(fold, like)) is None:
                 return []
-            paths = []
-            for part in trainer.jobs(strengths, None, side_by_side):
-                paths.append((yield from part))
-            path = trainer.path_from(strengths, paths)
-            merits[fold] = judge(fold, trainer, path)
-            iterations[fold] = [max(c.iterations for c in parts) for parts in path.certificates]
-            return [part for parts in path.certificates for part in parts]
+            certificates, start = [], None
+            for first in range(0, len(strengths), step):
+                some, solved = slice(first, first + step), []
+                for part in trainer.jobs(strengths[some], start, side_by_side):
+                    solved.append((yield from part))
+                path = trainer.path_from(strengths[some], solved)
+                merits[fold, some] = judge(fold, trainer, strengths[some], path)
+                iterations[fold, some] = [max(c.iterations for c in cs) for cs in path.certificates]
+                certificates += [part for parts in path.certificates for part in parts]
+                start = trainer.model_at(path, -1)
+            return certificates
 
         found = run_jobs(list(map(job, range(len(self._trains)))), like.run, side_by_side)
         if not any(found):

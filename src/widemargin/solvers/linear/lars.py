@@ -15,7 +15,7 @@ from widemargin.native.jit import compiled
 from widemargin.solvers import factor as cholesky
 from widemargin.solvers.driver import Certificate, Ending
 from widemargin.solvers.linear.descent import limit_reached
-from widemargin.solvers.linear.problem import Goal, Job, Path, Problem
+from widemargin.solvers.linear.problem import Goal, Job, Problem, Solutions
 from widemargin.solvers.linear.risk import is_of_matrix
 from widemargin.solvers.linear.squared_errors import Origin, certify
 
@@ -228,7 +228,7 @@ def follow_knots(
 
 def lars_solutions(
     problem: Problem, origin: Origin, gram: Floats | None, strengths: Floats, goal: Goal
-) -> Job[Path]:
+) -> Job[Solutions]:
     """Read each strength off one path. An L2 part bends the path, so then each has its own."""
     coefs, certificates = np.empty((len(strengths), *problem.risk.shape)), []
     zero, is_bent = np.zeros(problem.risk.shape), problem.penalty.l2.any()
@@ -240,4 +240,4 @@ def lars_solutions(
         gradient = origin.gradient + problem.risk.hessian_times(zero, coefs[k])[0]
         found, end = certify(problem, strength, coefs[k, 0], gradient, origin), knots.certificate
         certificates.append(replace(found, iterations=end.iterations, ending=end.ending))
-    return Path(coefs, certificates, knots.history)
+    return Solutions(coefs, certificates, knots.history)

@@ -15,7 +15,7 @@ from widemargin.solvers.linear.descent import limit_reached
 from widemargin.solvers.linear.gram_descent import GramPath, descend_gram
 from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS
 from widemargin.solvers.linear.penalties import ElasticPenalty
-from widemargin.solvers.linear.problem import Goal, Job, Path, Problem
+from widemargin.solvers.linear.problem import Goal, Job, Problem, Solutions
 from widemargin.solvers.linear.proximal_newton import gram_limit, gram_serves, working_set
 from widemargin.solvers.linear.risk import Risk
 from widemargin.solvers.linear.squared_errors import Origin, certify
@@ -87,12 +87,12 @@ def _certified(
 
 def whole_path(
     problem: Problem, origin: Origin, gram: Floats, strengths: Floats, goal: Goal, coef: Floats
-) -> Job[Path]:
+) -> Job[Solutions]:
     path = yield from _descend(
         Quadratic(*origin, gram), problem.penalty, coef, strengths, problem, goal
     )
     certificates = _certified(problem, goal, strengths, path, origin)
-    return Path(
+    return Solutions(
         path.coefs[:, None], certificates, np.array([origin.value, certificates[-1].objective])
     )
 
@@ -113,7 +113,7 @@ def _first_violated(
 
 def working_set_path(
     problem: Problem, origin: Origin, strengths: Floats, goal: Goal, coef: Floats
-) -> Job[Path]:
+) -> Job[Solutions]:
     """The path ends early where its working set outgrows a Gram matrix."""
     risk, penalty, zero = problem.risk, problem.penalty, np.zeros(problem.risk.shape)
     coefs, history = np.zeros((len(strengths), *risk.shape)), [origin.value]
@@ -161,4 +161,4 @@ def working_set_path(
             history.append(certify(problem, stretch[0], found[0], gradients[0], origin).objective)
     if len(certificates) < len(strengths):
         coefs[len(certificates), 0] = hints[0][0]
-    return Path(coefs, certificates, np.array(history))
+    return Solutions(coefs, certificates, np.array(history))

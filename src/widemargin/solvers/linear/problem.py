@@ -70,7 +70,7 @@ class Solution(Start):
 
 
 @dataclass(frozen=True)
-class Path:
+class Solutions:
     """The solutions for several strengths of one penalty."""
 
     coefs: Floats  # [strength, output, column]

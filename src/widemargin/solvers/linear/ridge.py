@@ -9,7 +9,7 @@ from widemargin.rows.design import MatrixDesign
 from widemargin.rows.matrix import to_dense
 from widemargin.solvers.linear.newton import CHOLESKY_COST, MOST_GRAM_COLUMNS, cholesky
 from widemargin.solvers.linear.penalties import ElasticPenalty
-from widemargin.solvers.linear.problem import Path, Problem
+from widemargin.solvers.linear.problem import Problem, Solutions
 from widemargin.solvers.linear.risk import Risk
 from widemargin.solvers.linear.squared_errors import RowsAtHand, SquaredErrors, certify
 from widemargin.solvers.whitening import whitener_of
@@ -210,7 +210,9 @@ def _solve_some(
     return coef, at_zero + coef @ errors.gram
 
 
-def ridge_path(problem: Problem, errors: SquaredErrors, number: int, strengths: Floats) -> Path:
+def ridge_path(
+    problem: Problem, errors: SquaredErrors, number: int, strengths: Floats
+) -> Solutions:
     """Return the solutions of target `number`. The first to ask solves for them all."""
 
     def solve(some: slice) -> list[tuple[Floats, Floats]]:
@@ -225,4 +227,4 @@ def ridge_path(problem: Problem, errors: SquaredErrors, number: int, strengths: 
         for strength, (coef, gradient) in zip(strengths.tolist(), solved, strict=True)
     ]
     coefs = np.array([coef[number : number + 1] for coef, _ in solved])
-    return Path(coefs, certificates, np.array([origin.value, certificates[-1].objective]))
+    return Solutions(coefs, certificates, np.array([origin.value, certificates[-1].objective]))

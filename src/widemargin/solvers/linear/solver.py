@@ -14,7 +14,7 @@ from widemargin.solvers.linear.lars import lars_solutions
 from widemargin.solvers.linear.line_search import search_line
 from widemargin.solvers.linear.losses import SQUARED_ERROR
 from widemargin.solvers.linear.newton import CHOLESKY_COST, Newton
-from widemargin.solvers.linear.problem import Goal, Job, Path, Problem, Solution, Start
+from widemargin.solvers.linear.problem import Goal, Job, Problem, Solution, Solutions, Start
 from widemargin.solvers.linear.proximal_newton import ProximalNewton
 from widemargin.solvers.linear.small_dual import solve_if_small
 from widemargin.solvers.linear.smaller import smaller
@@ -97,7 +97,7 @@ def _carried_on(problem: Problem, last: Start, before: Start) -> Start:
 
 def _iterated_path(
     problem: Problem, strengths: Floats, goal: Goal, start: Start | None, coefs: Floats
-) -> Job[Path]:
+) -> Job[Solutions]:
     """Fill `coefs`, which holds zeros in any empty columns."""
     problem, shrunk, fill = smaller(problem, goal.method == "auto")
     certificates: list[Certificate] = []
@@ -111,7 +111,7 @@ def _iterated_path(
         start = solution = yield from solve(scaled, goal, start)
         fill(solution.coef, coef)
         certificates.append(solution.certificate)
-    return Path(coefs, certificates, solution.history, solution.multipliers)
+    return Solutions(coefs, certificates, solution.history, solution.multipliers)
 
 
 def gram_if_it_pays(errors: SquaredErrors, n_solutions: int) -> Floats | None:
@@ -127,7 +127,7 @@ def _lasso_path(
     start: Start | None,
     errors: SquaredErrors,
     number: int,
-) -> Job[Path]:
+) -> Job[Solutions]:
     origin, gram = errors.origins[number], gram_if_it_pays(errors, len(strengths))
     if goal.method == "lars":
         return (yield from lars_solutions(problem, origin, gram, strengths, goal))
@@ -140,7 +140,7 @@ def _lasso_path(
     start = Start(first.coefs[done].copy(), None)
     first.coefs[done] = 0.0
     rest = yield from _iterated_path(problem, strengths[done:], goal, start, first.coefs[done:])
-    return Path(first.coefs, first.certificates + rest.certificates, rest.history)
+    return Solutions(first.coefs, first.certificates + rest.certificates, rest.history)
 
 
 def solve_path(
@@ -150,7 +150,7 @@ def solve_path(
     start: Start | None = None,
     errors: SquaredErrors | None = None,
     number: int = 0,
-) -> Job[Path]:
+) -> Job[Solutions]:
     """Solve the problem with its penalty times each strength in turn, each from the one before.
 
     A squared error may be that of the given `number` among some `errors` that share their work.

@@ -17,7 +17,7 @@ from widemargin.training.classic.one_class import fit_one_class
 from widemargin.training.contests import check_class_count
 from widemargin.training.linear import LinearTrainer
 from widemargin.training.linear_settings import LinearSettings
-from widemargin.training.linear_targets import Target, Targets, value_targets
+from widemargin.training.linear_targets import Response, Targets, value_targets
 
 # Rows this full take little more memory as an array, and an L1 fit is then three times as fast.
 _DENSE_SHARE = 0.4
@@ -58,7 +58,7 @@ class LinearTraining:
         check_class_count(len(labels))
         costs = np.array([self.class_weight.get(label, 1.0) for label in labels.tolist()])[numbers]
         each = [
-            Target(
+            Response(
                 settings.loss_function(),
                 np.where(numbers == own, 1.0, -1.0),
                 np.where((numbers == own) | (len(labels) == 2), costs, 1.0),

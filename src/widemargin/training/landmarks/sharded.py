@@ -24,7 +24,7 @@ from widemargin.training.landmarks.preconditioner import SampledInverse
 from widemargin.training.landmarks.settings import LandmarkSettings
 from widemargin.training.landmarks.trainer import LandmarkTrainer, is_sampled
 from widemargin.training.linear import LinearTrainer
-from widemargin.training.linear_targets import Target
+from widemargin.training.linear_targets import Response
 from widemargin.training.sharded import Features, ShardedTrainer, digest
 
 # The rows for a preconditioner meet on one machine, so their number is bounded.
@@ -93,12 +93,12 @@ class _FeatureTrainer(ShardedTrainer):
         )
         super().__init__(rows, owner.targets, owner.settings.linear, owner.run, features)
 
-    def _summed(self, risks: Any, target: Target, weight: float) -> SummedRisk:
+    def _summed(self, risks: Any, target: Response, weight: float) -> SummedRisk:
         risk = _SampledRisk(risks, self._features.outline, target.loss, weight)
         risk.gram_of, risk.share = self._gram_of, self._share
         return risk
 
-    def problem(self, target: Target, alone_on_thread: bool = False) -> Problem:
+    def problem(self, target: Response, alone_on_thread: bool = False) -> Problem:
         return replace(super().problem(target), preconditioner=SampledInverse(self.penalty))
 
 

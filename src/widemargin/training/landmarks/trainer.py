@@ -21,7 +21,7 @@ from widemargin.training.landmarks.precision import Precision, Rounding
 from widemargin.training.landmarks.preconditioner import SampledInverse
 from widemargin.training.landmarks.settings import LandmarkSettings
 from widemargin.training.linear import LinearFit, LinearTrainer
-from widemargin.training.linear_targets import Target, Targets, class_targets, value_targets
+from widemargin.training.linear_targets import Response, Targets, class_targets, value_targets
 from widemargin.training.weights import row_weights
 
 # With few rows for each landmark, the features are held; with many, a sample gives the start.
@@ -48,7 +48,7 @@ class LandmarkFit:
 
 
 class _BlockwiseTrainer(LinearTrainer):
-    def problem(self, target: Target, alone_on_thread: bool = False) -> Problem:
+    def problem(self, target: Response, alone_on_thread: bool = False) -> Problem:
         risk = LandmarkRisk(self.design, target.loss, target.values, target.costs)
         return Problem(risk, self.penalty, target.unit, SampledInverse(self.penalty))
 
