@@ -45,6 +45,13 @@ def prepare_process() -> None:
     atexit.register(gc.freeze)
     if len(sys.argv) < 2 or sys.argv[-1] in ("-h", "--help", "--version"):
         return
+    try:
+        _import_quickly()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def _import_quickly() -> None:
     import numpy as np
 
     for name in _SELDOM_USED:
