@@ -8,7 +8,7 @@ from numba import njit, types
 from numba.core import event
 from numba.extending import overload_method
 
-from widemargin.native import clock
+from widemargin.native import clock, interrupts
 from widemargin.native.code_cache import CodeCache
 from widemargin.native.linking import InnerCompiler
 
@@ -33,6 +33,7 @@ class _ClockStopper(event.Listener):
 
 
 event.register("numba:compile", _ClockStopper())
+interrupts.hold_while_compiling()
 
 
 def compiled(function: Function) -> Function:
