@@ -180,8 +180,11 @@ def _is_promising(path: list[Trial], best: Trial) -> bool:
     return gain > least_gain and last.merit + _HOPED_STEPS * gain > best.merit
 
 
-def _next_legs(space: Space, trials: list[Trial]) -> list[_Leg]:
-    """Go on past the best trial wherever it lies at an edge, and resume the promising paths."""
+def _next_legs(space: Space, trials: list[Trial], top: float) -> list[_Leg]:
+    """Go on past the best trial wherever it lies at an edge, and resume the promising paths.
+
+    `top` is the best merit in any space.
+    """
     best, legs = best_of(trials), []
     C, gamma = best[0].C, best[0].gamma
     paths = {each.gamma: [t for t in trials if t.gamma == each.gamma] for each in trials}
@@ -201,6 +204,8 @@ def _next_legs(space: Space, trials: list[Trial]) -> list[_Leg]:
         if best[0].merit < runner_up + _LEAST_GAIN * best[0].spread:
             return [leg for leg in legs if len(leg.Cs)]
     for side in _beyond(space.gammas, [trial.gamma for trial in best], list(paths)):
+        if side[0] < gamma and best[0].merit < top:
+            continue  # wider kernels tend to the linear model that is ahead already
         # A narrower kernel needs less C.
         Cs = space.Cs.starting_near(C if side[0] < gamma else C / STEP)
         legs.append(_Leg(float(side[0]), Cs))
@@ -224,10 +229,11 @@ def search(
         walked = spread(partial(_walk, spaces, judge), legs, run, title)
         for (k, _), trials in zip(legs, walked, strict=True):
             found[k] = sorted(found[k] + trials, key=lambda trial: (trial.C, trial.gamma))
+        top = max((trial.merit for trials in found for trial in trials), default=-np.inf)
         legs = [
             (k, leg)
             for k, space in enumerate(spaces)
             if found[k]
-            for leg in _next_legs(space, found[k])
+            for leg in _next_legs(space, found[k], top)
         ]
     return found, run.is_out_of_time()
