@@ -16,7 +16,7 @@ from benchmarks.sweep.inputs import inputs
 from benchmarks.sweep.race import Lap, laps
 
 # Each is a module here, whose `races(given)` yields the races that suit an input.
-AREAS = ["kernel", "linear", "automatic", "tables", "models", "plots", "commands"]
+AREAS = ["kernel", "linear", "automatic", "tables", "models", "plots", "commands", "shards"]
 HEADER = "| ratio | race | job | input | threads | ms | MB | peer | its ms | its MB |"
 _OUR_PATIENCE_SECONDS = 120
 
