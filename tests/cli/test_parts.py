@@ -223,3 +223,10 @@ def test_names_that_look_like_patterns(run, table, kind):
     wanted = run("predict plain.wm plain.csv").stdout
     assert run("predict odd.wm odd").stdout == wanted
     assert list(widemargin.load("odd.wm").predict(odd)) == wanted.split()[1:]
+
+
+@pytest.mark.parametrize("data", ["whole.csv", "parquet"])
+def test_a_table_that_may_not_fit_is_streamed_unasked(go, data, monkeypatch):
+    assert "random sample" not in go.json(f"fit {data} {PINS} -o whole.wm")["method"]
+    monkeypatch.setattr("widemargin.native.memory.usable_bytes", lambda: 1e5)
+    assert "random sample" in go.json(f"fit {data} {PINS} -o streamed.wm")["method"]

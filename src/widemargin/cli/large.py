@@ -22,8 +22,8 @@ _LEAST_BYTES, _USUAL_BYTES = 800e6, 2e9
 _OWN_BYTES, _THREAD_BYTES = 700e6, 350e6
 # The search holds about this much for each cell of its sample, over all its folds.
 _SAMPLED_CELL_BYTES = 400
-# Read whole, a table takes up to about this many times the size of its files.
-_SWELLING = 10
+# Read whole, a table takes up to about this many times the size of its files, or of text.
+_SWELLING, _TEXT_SWELLING = 10, 5
 
 
 class _Size(float):
@@ -134,18 +134,25 @@ def searching(room: Room | None) -> contextlib.AbstractContextManager[Any]:
     return joblib.parallel_config("dask")
 
 
-def _is_too_large(data: str) -> bool:
+def _room_unasked(data: str) -> float | None:
+    """Return the bytes to stream in, if the table may not fit whole and can be streamed."""
     from widemargin.native.memory import usable_bytes
     from widemargin.tables.parts import files_of, is_several
+    from widemargin.tables.source import TEXT_ENDINGS
 
-    n_bytes = sum(path.stat().st_size for path in files_of(data)) if is_several(data) else 0
-    return n_bytes > 0 and _SWELLING * n_bytes > usable_bytes()
+    if not (is_several(data) or Path(data).suffix.lower() in (*TEXT_ENDINGS, ".parquet")):
+        return None
+    n_bytes = sum(
+        path.stat().st_size * (_TEXT_SWELLING if path.suffix.lower() in TEXT_ENDINGS else _SWELLING)
+        for path in files_of(data)
+    )
+    return max(usable_bytes(), _LEAST_BYTES) if n_bytes > usable_bytes() else None
 
 
 @contextlib.contextmanager
 def room_for(data: str, n_bytes: float | None, address: str | None) -> Iterator[Room | None]:
     """Yield None if the table is to be read whole, as it is by default wherever it fits."""
-    if n_bytes is None and address is None and not _is_too_large(data):
+    if n_bytes is None and address is None and (n_bytes := _room_unasked(data)) is None:
         yield None
         return
     from widemargin.native.memory import limited_caches
