@@ -123,15 +123,14 @@ class DenseTiles(NamedTuple):
 
 @inner
 def _lone_argument(term: Term, rows: Operand, target: int, source: Array) -> Any:
-    """Return the sum of a pair's terms. `source` is padded with zeros, and has room after them."""
+    """Return the sum of a pair's terms, of which there are enough to fill a register."""
     row, depth, step = rows.values[target * rows.n_features :], rows.n_features, simd.lanes(source)
-    whole, tail = depth // step * step, source[padded(depth, step) :]
-    even = odd = simd.filled(source, 0, 1)
-    for k in range(0, whole, step):
+    even, n_spare = simd.filled(source, 0, 1), depth % step
+    first = term.add(even, simd.load(row, 0, 1), simd.load(source, 0, 1))
+    odd = simd.where(simd.lane_numbers(source) < n_spare, first, 0)
+    for k in range(n_spare, depth, step):
         even, odd = odd, term.add(even, simd.load(row, k, 1), simd.load(source, k, 1))
-    for k in range(step):
-        tail[k] = row[whole + k] if whole + k < depth else 0
-    return simd.lane_sum(term.add(even + odd, simd.load(tail, 0, 1), simd.load(source, whole, 1)))
+    return simd.lane_sum(even + odd)
 
 
 class DenseOrLoneTiles(NamedTuple):
@@ -153,9 +152,8 @@ class DenseOrLoneTiles(NamedTuple):
     def pack(self, rows: Operand, sources: Indices) -> int:
         if not self.is_lone:
             return self.dense.pack(rows, sources)
-        depth = rows.n_features
-        for k in range(depth + self.shape.step):
-            self.dense.panels[k] = rows.values[sources[0] * depth + k] if k < depth else 0
+        for k in range(rows.n_features):
+            self.dense.panels[k] = rows.values[sources[0] * rows.n_features + k]
         return 1
 
     def strip(
