@@ -246,7 +246,9 @@ def test_what_onnx_cannot_express_is_refused(monkeypatch):
         (wm.AutoClassifier(model="logistic", C=1), pd.DataFrame({"note": texts}), "--drop 'note'"),
         (make_pipeline(preprocessing.PowerTransformer(), wm.SVC()), X, "PowerTransformer"),
         (wm.SVC(), X, "limit of 2 GB"),
+        (wm.SVC(kernel="intersection"), abs(X), "no ONNX form"),
     ]
+    monkeypatch.setattr(onnx_kernels, "_TERMS", {})  # as for a new kernel's term
     monkeypatch.setattr(graph, "_MOST_BYTES", 2000)
     for model, data, reason in cases:
         with pytest.raises(ValueError, match=reason):

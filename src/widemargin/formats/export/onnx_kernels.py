@@ -43,6 +43,8 @@ def _sparse_sums(x: Tensor, vectors: Matrix, term: Callable[[Tensor, Any], Tenso
 def _argument(kernel: NumericKernel, x: Tensor, vectors: Matrix, scaling: Scaling | None) -> Tensor:
     """Return the sum of the kernel's terms, which for a distance is minus half of it."""
     geometry, is_product = kernel.geometry, isinstance(kernel.term, formulas.ProductTerm)
+    if not (is_product or type(kernel.term) in _TERMS):
+        raise ExportError(f"{kernel} has no ONNX form. Export a fit with kernel='precomputed'.")
     term = (lambda x, z: x * z) if is_product else _TERMS[type(kernel.term)]
     # A minimum is 0 against an absent entry only in a histogram.
     if not (_stays_sparse(vectors) and (is_product or geometry.of_histograms)):
