@@ -59,6 +59,13 @@ def test_a_full_disk_is_named_and_leaves_the_old_file(line, run, churn):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="writes to /dev/full")
+def test_standard_output_on_a_full_disk_gets_one_message(churn):
+    with Path("/dev/full").open("w") as full, _start("inspect churn.wm", stdout=full) as process:
+        assert process.communicate()[1] == "Error: No space left on device.\n"
+    assert process.returncode == 2
+
+
 @pytest.mark.usefixtures("_long")
 def test_a_reader_that_stops_early_gets_no_complaint():
     with _start("predict churn.wm long.csv") as process:

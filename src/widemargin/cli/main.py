@@ -1,5 +1,6 @@
 """The `widemargin` command. Each subcommand has a module, which imports the library only to run."""
 
+import contextlib
 import importlib
 import signal
 import sys
@@ -63,6 +64,11 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         widemargin(prog_name="widemargin")
+    except SystemExit as ending:
+        if ending.code:  # what a full disk left unwritten would fail again, as Python ends
+            with contextlib.suppress(OSError):
+                sys.stdout.close()
+        raise
     except Exception as error:
         if sys.flags.dev_mode:
             raise
