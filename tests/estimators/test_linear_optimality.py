@@ -300,3 +300,26 @@ def test_least_squares_tells_dependent_columns_from_nearly_dependent(noise):
     shortest = np.linalg.pinv(X - X.mean(axis=0), 1e-12) @ (y - y.mean())
     assert_allclose(model.predict(X), (X - X.mean(axis=0)) @ shortest + y.mean(), atol=1e-4)
     assert noise or np.allclose(model.coef_, shortest)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("seed", range(8))
+def test_rare_separable_features_do_not_end_a_fit_early(seed, l1_ratio):
+    """Newton's model foretells only a part of what such features have to give."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_t(1.5, (3000, 60)) * (rng.random((3000, 60)) < np.geomspace(1, 1e-3, 60))
+    y = np.sign(X) @ rng.normal(size=60) + 6 * rng.normal(size=3000) > 0
+    model = LogisticRegression(C=1e4, l1_ratio=l1_ratio)
+    reached, least = (objective(changed(model, tol=t).fit(X, y), X, y) for t in (1e-4, 1e-10))
+    assert reached / least - 1 <= 1e-4
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_l1_on_raw_and_nearly_dependent_columns(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(5000, 100)) @ (0.03 * np.eye(100) + np.outer(*rng.normal(size=(2, 100))))
+    scores = X @ rng.normal(size=100)
+    X, y = X * 10 ** rng.uniform(-2, 4, 100), scores / scores.std() > 0.1 * rng.normal(size=5000)
+    model = LogisticRegression(C=100, l1_ratio=0.5)
+    reached, least = (objective(changed(model, tol=t).fit(X, y), X, y) for t in (1e-4, 1e-10))
+    assert reached / least - 1 <= 1e-4

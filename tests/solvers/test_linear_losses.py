@@ -21,6 +21,8 @@ def test_logistic_and_softmax_keep_their_digits(n_rows, scale):
     terms, marks = Softmax(3).terms(scores, labels, weights), labels == np.arange(3)[:, None]
     assert_allclose(terms.value, weights @ logsumexp(scores - scores.T[marks.T], axis=0), 1e-13)
     assert_allclose(terms.slopes, weights * (softmax(scores, axis=0) - marks), atol=1e-15)
+    others = (1 - np.eye(3)) @ softmax(scores, axis=0)
+    assert_allclose(terms.curvatures, weights * softmax(scores, axis=0) * others, rtol=1e-12)
 
 
 @pytest.mark.parametrize(

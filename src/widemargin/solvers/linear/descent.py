@@ -33,6 +33,15 @@ class Move(NamedTuple):
     doubt: float
 
 
+SUDDEN_DOUBT = 1e4  # where the curvature can jump
+
+
+def gradual_doubt(gain: float, last_gain: float) -> float:
+    """Gains that fall slowly betray a few rows whose curvature is fading, with more to give."""
+    rate = gain / last_gain if 0 < last_gain < math.inf else 0.1
+    return min(2 + 100 * rate, 50.0)
+
+
 class Method(Protocol):
     patience: int  # iterations without progress that count as a stall
 
@@ -87,7 +96,8 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Start | None) -
                 "The objective overflowed float64: X, y or the weights hold extreme values. "
                 "Scale them to a moderate size."
             )
-        estimate = gain * doubt if gain > _SETTLED * size / max(1.0, 1e-4 * doubt) else 0.0
+        is_settled = doubt < math.inf and not gain > _SETTLED * size / max(1.0, 1e-4 * doubt)
+        estimate = 0.0 if is_settled else max(gain, 1e-300) * doubt
         unsolved = gap if gap < estimate else estimate
         slack = here.slack if here.slack > _NO_SLACK * size else 0.0
         distance = min(unsolved + slack, objective) / size

@@ -103,28 +103,29 @@ class Logistic:
 def _softmax_lanes(
     scores: Floats, targets: Floats, weights: Floats, i: int, found: Floats, rests: Floats
 ) -> None:
-    """The others' odds are summed apart, so that a row that is all but sure keeps its digits."""
+    """Odds below the top are summed apart, so that a row that is all but sure keeps its digits."""
     slopes, curvatures, probabilities, shares = found[0], found[1], found[2], found[3]
     target, weight, top = load(targets, i), load(weights, i), load(scores[0], i)
     for k in range(1, len(scores)):
         top = simd.maximum(top, load(scores[k], i))
-    others = own = shortfall = simd.filled(weights, 0, 1)
+    rest = n_top = shortfall = simd.filled(weights, 0, 1)
     for k in range(len(scores)):
         gap = load(scores[k], i) - top
-        odds, is_own = exp_of_negative(gap), target == k
+        odds = exp_of_negative(gap)
         store(probabilities[k], i, odds)
-        others += simd.where(is_own, 0, odds)
-        own, shortfall = simd.where(is_own, odds, own), simd.where(is_own, 0 - gap, shortfall)
-    store(rests[0], i, others + (own - 1))
+        rest, n_top = rest + simd.where(odds < 1, odds, 0), n_top + simd.where(odds < 1, 0, odds)
+        shortfall = simd.where(target == k, 0 - gap, shortfall)
+    rest += n_top - 1
+    store(rests[0], i, rest)
     store(rests[1], i, shortfall)
-    inverse = 1 / (others + own)
+    inverse = 1 / (1 + rest)
     for k in range(len(scores)):
-        probability = load(probabilities[k], i) * inverse
-        share = probability * weight
-        store(probabilities[k], i, probability)
+        odds = load(probabilities[k], i)
+        share, others = odds * inverse * weight, (rest + (1 - odds)) * inverse
+        store(probabilities[k], i, odds * inverse)
         store(shares[k], i, share)
-        store(curvatures[k], i, share * (1 - probability))
-        store(slopes[k], i, simd.where(target == k, (0 - weight) * others * inverse, share))
+        store(curvatures[k], i, share * others)
+        store(slopes[k], i, simd.where(target == k, (0 - weight) * others, share))
 
 
 @compiled

@@ -16,7 +16,7 @@ from widemargin.solvers.linear.coupling import (
     sampled,
     sampled_nanoseconds,
 )
-from widemargin.solvers.linear.descent import Move
+from widemargin.solvers.linear.descent import SUDDEN_DOUBT, Move, gradual_doubt
 from widemargin.solvers.linear.line_search import step_length
 from widemargin.solvers.linear.losses import SQUARED_ERROR
 from widemargin.solvers.linear.problem import Goal, Problem
@@ -35,9 +35,6 @@ _STALE_SAMPLE_STEPS, _POOR_SAMPLE_STEPS = 3, 8
 _LONGEST_STEP = 8.0
 # Pivots, as shares of their diagonal, below which float32 and float64 Hessians are not believed.
 _LEAST_ROUGH_PIVOT, _LEAST_PIVOT = 3e-5, 1e-13
-# How much more than the model's gain may be left, where the curvature can jump.
-SUDDEN_DOUBT = 1e4
-_STALE_DOUBT = 3.0
 # Sampled rows for a Hessian that gives the direction, and for one that helps conjugate gradients.
 _ROWS_A_COLUMN, _ROWS_A_COLUMN_TO_HELP = 20, 5
 
@@ -161,14 +158,11 @@ class Newton:
         pull = -(here.gradient + self._penalty.times(coef))
         if not self._uses_whole:
             self._choose(*risk.shape)
-        doubt = 1.0 if risk.loss.is_gradual else SUDDEN_DOUBT
         if self._uses_whole:
-            if self._is_settled(risk, pull, here.loss):
-                doubt = _STALE_DOUBT
-            else:
+            if not self._is_settled(risk, pull, here.loss):
                 self._kept = self._inverse_of(risk, coef, range(len(coef)))
             assert self._kept is not None
-            direction = self._kept(pull)
+            direction, doubt = self._kept(pull), 1.0
         else:
             inverse = self._preconditioner(risk, coef)
             forcing = min(0.2, max(math.sqrt(distance), 1e-3))
@@ -177,8 +171,12 @@ class Newton:
             direction = self._conjugate_gradients(risk, coef, pull.copy(), inverse, forcing)
             is_sampled = self._uses_sample and self._last_steps < _POOR_SAMPLE_STEPS
             is_helped = is_sampled or (self._uses_blocks and not self._uses_sample)
-            doubt *= 10.0 if is_helped else 100.0
+            doubt = 10.0 if is_helped else 100.0
         gain = float(np.vdot(pull, direction)) / 2
+        if risk.loss.is_gradual:
+            doubt = max(doubt, gradual_doubt(gain, self._last_gain))
+        else:
+            doubt *= SUDDEN_DOUBT
         step = step_length(risk, self._penalty, coef, here, direction, _LONGEST_STEP)
         if step < 0.7 and gain > 0.2 * self._last_gain:  # the sample may be to blame
             self._most_rows *= 2

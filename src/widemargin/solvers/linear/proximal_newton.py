@@ -12,11 +12,11 @@ from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.design import EXACT, MatrixDesign, Roughness
 from widemargin.solvers.linear.column_descent import MOST_SWEEPS, ColumnModel
 from widemargin.solvers.linear.coupling import joint_hessian
-from widemargin.solvers.linear.descent import Move
+from widemargin.solvers.linear.descent import SUDDEN_DOUBT, Move, gradual_doubt
 from widemargin.solvers.linear.gram_descent import descend_gram
 from widemargin.solvers.linear.line_search import step_length
 from widemargin.solvers.linear.losses import SQUARED_ERROR
-from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS, SUDDEN_DOUBT, sample_size
+from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS, sample_size
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Goal, Problem, finish
 from widemargin.solvers.linear.risk import DesignRisk, Evaluation, Risk, is_of_matrix
@@ -28,7 +28,8 @@ _UNSTEADY_DOUBT = 300.0
 _FEW_COLUMNS = 200
 # While a step gains this share of the loss, curvature falls along the next, which is stretched.
 _BENDING_SHARE, _MOST_STRETCH = 0.02, 1.6
-_FAR_SHARE = 3e-3
+# A dear Hessian is in float32 for the first few steps, while they gain this share of the loss.
+_FAR_SHARE, _MOST_SINGLE_STEPS, _DEAR_NANOSECONDS = 3e-3, 8, 500e3
 _FACE_COST = 0.05  # nanoseconds for each unit of the size cubed, to solve through a Gram matrix
 
 
@@ -96,6 +97,7 @@ class ProximalNewton:
         self._goal, self._last_gain = goal, math.inf
         self._n_struggles = 0  # descents on the columns that ran out of sweeps
         self._stretch, self._samples = 1.0, math.inf if problem.is_small else 1.0
+        self._was_single, self._n_single = False, 0
         self._kept: tuple[Array, Floats] | None = None
         self._reach = (
             math.inf if problem.risk.loss == SQUARED_ERROR else _FIRST_REACH * problem.unit
@@ -135,7 +137,8 @@ class ProximalNewton:
         penalty, (chosen, is_complete) = self._penalty, self._working_set(risk, coef, here)
         size = int(np.count_nonzero(chosen))
         forcing = min(0.1, max(math.sqrt(distance), 1e-3))
-        least_gain = 1e-2 * forcing * distance**2 * here.loss
+        # A sweep over nearly dependent columns gains a tiny part of what is left.
+        least_gain = min(max(1e-5 * forcing * distance**2, 1e-26), 1e-13) * here.loss
         wasted = self._n_struggles * MOST_SWEEPS * risk.product_nanoseconds
         is_exact = self._is_small or wasted > _FACE_COST * size**3
         most = MOST_GRAM_COLUMNS if is_exact else gram_limit(risk)
@@ -163,14 +166,15 @@ class ProximalNewton:
         return Move(penalty.clipped(coef + step * direction), gain, doubt)
 
     def _doubt(self, risk: Risk, gain: float, is_whole_step: bool, is_by_columns: bool) -> float:
-        """The rate at which gains fall tells what is left."""
+        if not is_by_columns and self._was_single:
+            return math.inf  # its jitter hides what nearly dependent columns have to give
+        if not is_by_columns:
+            return gradual_doubt(gain, self._last_gain) if risk.loss.is_gradual else SUDDEN_DOUBT
+        # These steps converge linearly, so the rate at which gains fall tells what is left.
         rate = gain / self._last_gain if 0 < self._last_gain < math.inf else 1.0
-        is_steady = is_whole_step and rate < 0.5 and risk.shape[0] == 1
-        if is_by_columns and (self._n_struggles or not is_steady):
+        if not (is_whole_step and rate < 0.5) or self._n_struggles or risk.shape[0] > 1:
             return _UNSTEADY_DOUBT
-        if not (is_by_columns or risk.loss.is_gradual):
-            return SUDDEN_DOUBT
-        return max(5 * rate, 0.3) * (1 if risk.loss.is_gradual else 10) if is_steady else 3.0
+        return max(5 * rate, 0.3) * (1 if risk.loss.is_gradual else 10)
 
     def _gram(self, risk: Risk, coef: Floats, here: Evaluation, chosen: Array) -> Floats:
         """Far from the optimum a rough Hessian will do, and near it the last one."""
@@ -182,14 +186,18 @@ class ProximalNewton:
                 return gram[np.ix_(places, places)]
         rough = EXACT
         if self._samples < math.inf and len(coef) == 1:
-            rough = Roughness(is_far, self._samples * sample_size(risk, int(chosen.sum())))
+            size = int(np.count_nonzero(chosen))
+            is_single = is_far and risk.hessian_nanoseconds(size) > _DEAR_NANOSECONDS
+            self._n_single = self._n_single + 1 if is_far else _MOST_SINGLE_STEPS + 1
+            is_single &= self._n_single <= _MOST_SINGLE_STEPS
+            rough = Roughness(is_single, self._samples * sample_size(risk, size))
         gram = joint_hessian(risk, coef, chosen, rough)
         if rough != EXACT and not 0 < gram.diagonal().min() <= gram.trace() < math.inf:
             self._samples = math.inf  # a column was missed, or is beyond float32
             return self._gram(risk, coef, here, chosen)
         # This keeps a singular model's minimum finite.
         gram.reshape(-1)[:: len(gram) + 1] *= 1 + (1e-5 if rough.is_single else 1e-11)
-        self._kept = None if rough.is_single else (chosen, gram)
+        self._kept, self._was_single = None if rough.is_single else (chosen, gram), rough.is_single
         return gram
 
     def _minimise(
@@ -202,7 +210,6 @@ class ProximalNewton:
         intercepts = np.flatnonzero(columns == coef.shape[1] - 1)
         gram[intercepts, intercepts] += 1e-10 * risk.total_weight
         start = self._penalty.on(columns).parts, coef[chosen], here.gradient[chosen]
-        least_gain = max(1e-3 * least_gain, 1e-26 * here.loss)
         return finish(
             descend_gram(gram, *start, np.ones(1), least_gain, 1000, self._goal.run)
         ).coefs[0]
