@@ -319,3 +319,19 @@ def test_a_search_that_is_cut_short_has_tried_the_likeliest_kernel(monkeypatch):
     with pytest.warns(UserWarning, match="cut the search short"):
         cut = AutoRegressor(model="svm", max_time=1e4, n_jobs=1).fit(X, y)
     assert cut.score_ > 0.88  # the whole search gives 0.94
+
+
+@pytest.mark.parametrize(("wild", "count"), [(1e6, 1), (-9999, 6)])
+def test_a_few_wild_values_do_not_silence_their_column(wild, count):
+    X, new = np.random.default_rng(0).normal(size=(2, 300, 3))
+    y = X[:, 0] > 0
+    X[X[:, 0].argsort()[:: 300 // count], 0] = wild
+    model = AutoClassifier(**PATIENT).fit(X, y)
+    assert model.score(new, new[:, 0] > 0) > 0.95
+    assert f"{wild:g} in 'column 1'" in model.summary()
+
+
+def test_a_wild_target_is_named():
+    X, y = make_friedman1(100, random_state=0)
+    y[7] = 1e6
+    assert "1e+06 in the target" in AutoRegressor(model="ridge", **PATIENT).fit(X, y).summary()

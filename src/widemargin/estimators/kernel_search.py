@@ -136,7 +136,7 @@ class _KernelSearch(KernelMachine):
         if target.classes is None and self.Cs is None:
             # `tol` is in the target's units, and no score needs so many digits of a large one.
             searched = replace(settings, tol=settings.tol * max(1.0, target.deviation()))
-        space = svm_space(folds, target, searched, Grids(self.Cs, self.gammas))
+        space = svm_space(folds, target, searched, Grids(self.Cs, self.gammas), target.weights)
         limited = replace(run, max_time=run.max_time and _SEARCH_SHARE * run.max_time)
         (trials,), was_cut = search([space], judge, limited, "Tuning")
         best = self._report(self._listed(trials, space, len(folds)))

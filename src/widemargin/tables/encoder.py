@@ -17,6 +17,7 @@ from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.matrix import Matrix, canonical, to_dense
 from widemargin.rows.moments import Scaling
 from widemargin.tables.inputs import Coded, Counted, Inputs
+from widemargin.tables.scales import standard_scaling, unit_range
 from widemargin.tables.schema import Schema
 from widemargin.tables.spelling import counted, match_labels
 
@@ -100,30 +101,6 @@ class Words:
         return sp.csr_matrix((values, (rows, places)), (entries.shape[0], len(self.words)))
 
 
-def _scaling(values: Floats, weights: Floats) -> Scaling:
-    """Return the weighted mean and deviation of each column, NaN aside."""
-    values, weights = (
-        (values, weights) if weights.all() else (values[weights > 0], weights[weights > 0])
-    )
-    low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
-    low, is_missing = np.nan_to_num(low), np.isnan(values)
-    gaps = values - low
-    gaps[is_missing] = 0
-    totals = np.einsum("i,ij->j", weights, ~is_missing) if is_missing.any() else weights.sum()
-    totals = np.maximum(totals, 1e-300)
-    mean = np.einsum("i,ij->j", weights, gaps) / totals
-    gaps -= mean
-    gaps[is_missing] = 0
-    deviation = np.sqrt(np.einsum("i,ij,ij->j", weights, gaps, gaps) / totals)
-    return Scaling(low + mean, np.where((high > low) & (deviation > 0), deviation, 1.0))
-
-
-def _unit_range(values: Floats) -> Scaling:
-    low = np.fmin(np.fmin.reduce(values, axis=0), 0)
-    span = np.fmax.reduce(values, axis=0) - low
-    return Scaling(low, np.where(span > 0, span, 1.0))
-
-
 def _calendar(seconds: Floats, has_times: bool) -> Floats:
     is_known, features = ~np.isnan(seconds), np.zeros((11 if has_times else 9, len(seconds)))
     for place, period in {0: YEAR, 9: DAY}.items() if has_times else [(0, YEAR)]:
@@ -198,7 +175,9 @@ class Encoder:
         dates = [place for place, column in enumerate(schema.used) if column.kind == "date"]
         encoder = cls(
             schema,
-            _unit_range(numbers[weights > 0]) if non_negative else _scaling(numbers, weights),
+            unit_range(numbers[weights > 0])
+            if non_negative
+            else standard_scaling(numbers, weights),
             np.flatnonzero(np.isnan(numbers)[weights > 0].any(axis=0)).tolist(),
             {at: bool((numbers[weights > 0, at] % DAY > 0).any()) for at in dates},
             vocabularies=[
@@ -212,7 +191,7 @@ class Encoder:
             encoder = replace(encoder, products=_monomials(places, degree, inputs.n_rows))
         if encoder.products:
             products = encoder._products(encoder._standardised(numbers))
-            encoder = replace(encoder, product_scaling=_scaling(products, weights))
+            encoder = replace(encoder, product_scaling=standard_scaling(products, weights))
         n_entries = encoder.n_features - sum(len(x.terms) for x in encoder.vocabularies)
         n_entries += len(inputs.categories) + sum(x.counts.nnz for x in inputs.texts) // len(
             weights

@@ -17,6 +17,8 @@ from widemargin.tables.encoder import Encoder
 from widemargin.tables.inputs import Inputs
 from widemargin.tables.leaks import leaks
 from widemargin.tables.model import TableModel
+from widemargin.tables.scales import wild_values
+from widemargin.training.cautions import SCALING_ADVICE
 from widemargin.tuning import assessment, splitting
 from widemargin.tuning.assessment import Predicted
 from widemargin.tuning.candidates import Candidate
@@ -164,7 +166,9 @@ class _Chooser:
         run = self.until(_CHECK_END, _FIT_END)
         fit = best.candidate.train(X, self.target, best.trial.C, best.trial.gamma, run)
         self.was_cut |= fit.certificate.ending == "max_time"
-        return fit
+        # The features are scaled already. Wild values, which suggest otherwise, get a warning.
+        kept = [x for x in fit.cautions if x.kind != "data" or SCALING_ADVICE not in x.message]
+        return replace(fit, cautions=kept)
 
     def training_score(self, plain: Any, model: Any, X: Matrix) -> float:
         """Labels are the `plain` model's: calibration flattens one that has only learnt by rote."""
@@ -213,6 +217,15 @@ def _check_classes(target: Target) -> None:
             f"Every row{' with a positive weight' * (len(target.classes) > 1)} is "
             f"{target.classes[target.values[0]]}: there is only one class, so nothing to learn."
         )
+
+
+def _warnings(inputs: Inputs, target: Target) -> tuple[str, ...]:
+    found = leaks(inputs, target.values, is_quantity=target.classes is None)
+    if not inputs.schema.is_sparse:
+        found += wild_values(inputs.numbers, lambda place: repr(inputs.schema.name_of(place)))
+    if target.classes is None:
+        found += wild_values(target.values[:, None], lambda _: "the target")
+    return found
 
 
 def choose_model(
@@ -267,8 +280,7 @@ def choose_model(
         wishes.seed,
         chooser.was_cut,
     )
-    warnings = leaks(inputs, target.values, is_quantity=target.classes is None)
-    model = TableModel(encoder, target.classes, fit, record, warnings=warnings)
+    model = TableModel(encoder, target.classes, fit, record, warnings=_warnings(inputs, target))
     settings = best.candidate.settings_at(best.trial.C, best.trial.gamma)
     return Choice(
         model, replace(held_out, rows=used[held_out.rows]), best.candidate, settings, plain

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
 from widemargin.models.kernel_model import Calibration
+from widemargin.native.arrays import Floats
 from widemargin.rows.matrix import Matrix
 from widemargin.solvers.driver import Run
 from widemargin.tuning.folds import Fold, Target
@@ -42,6 +45,15 @@ class Candidate(Protocol):
     def train(self, X: Matrix, target: Target, C: float, gamma: float, run: Run) -> Any: ...
 
     def calibrated(self, fit: Any, calibration: Calibration) -> Any: ...
+
+
+def usual_weights(X: Matrix, target: Target) -> Floats:
+    """Return the weights without the rows of wild values, which would misplace a search."""
+    if not isinstance(X, np.ndarray):
+        return target.weights
+    # No value that has had its part in a column's deviation lies further out than this.
+    is_usual = abs(X).max(axis=1) <= np.sqrt(len(X))
+    return target.weights * is_usual if 2 * is_usual.sum() > len(X) else target.weights
 
 
 def task_of(target: Target, of_many_classes: str) -> str:

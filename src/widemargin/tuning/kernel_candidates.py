@@ -15,7 +15,7 @@ from widemargin.training.landmarks.settings import LandmarkSettings
 from widemargin.training.landmarks.trainer import LandmarkFit, classifier_trainer, regressor_trainer
 from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.training_kernel import TrainingKernel
-from widemargin.tuning.candidates import TUBE, task_of
+from widemargin.tuning.candidates import TUBE, task_of, usual_weights
 from widemargin.tuning.folds import Fold, Target
 from widemargin.tuning.foldwise_path import Fitter, FoldwisePath
 from widemargin.tuning.search import NO_GAMMA, Path, Space
@@ -97,7 +97,8 @@ class Svm:
 
     def space(self, folds: Sequence[Fold], target: Target) -> Space:
         rough = replace(self.settings, tol=_SEARCH_SLACK * self.settings.tol)
-        return svm_space(*_stacked(folds, target), rough, self.grids)
+        folds, target = _stacked(folds, target)
+        return svm_space(folds, target, rough, self.grids, usual_weights(folds[0].X, target))
 
     def path(self, folds: Sequence[Fold], target: Target, gamma: float, run: Run) -> Path:
         return SvmPath(*_stacked(folds, target), at_gamma(self.settings, gamma), None, run)
@@ -176,7 +177,8 @@ class Landmarks:
 
     def space(self, folds: Sequence[Fold], target: Target) -> Space:
         path_at, exact = partial(self.smaller.path, folds, target), self.exact
-        return exact.grids.space(path_at, folds[0].X, target.weights, exact.settings, unit=1.0)
+        X = folds[0].X
+        return exact.grids.space(path_at, X, usual_weights(X, target), exact.settings, unit=1.0)
 
     def path(self, folds: Sequence[Fold], target: Target, gamma: float, run: Run) -> Path:
         prepare = partial(_landmark_fitter, self._settings(gamma))

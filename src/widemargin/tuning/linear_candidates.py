@@ -15,7 +15,7 @@ from widemargin.solvers.driver import Run
 from widemargin.training.linear import LinearFit, LinearTrainer
 from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.linear_targets import class_targets, value_targets
-from widemargin.tuning.candidates import TUBE, task_of
+from widemargin.tuning.candidates import TUBE, task_of, usual_weights
 from widemargin.tuning.folds import Fold, Target
 from widemargin.tuning.foldwise_path import Fitter, FoldwisePath
 from widemargin.tuning.search import NO_GAMMA, Axis, Path, Space
@@ -93,13 +93,14 @@ class Linear:
 
     def space(self, folds: Sequence[Fold], target: Target) -> Space:
         X, settings = folds[0].X, self.settings
+        usual = replace(target, weights=usual_weights(X, target))
         if self._pin is not None:
             Cs = Axis.fixed([self._pin])
         elif settings.l1_ratio:
             # Features enter fast, so the steps are short; the start is four below the centre.
-            Cs = Axis.around(64 * settings.l1_ratio / _zeroing_alpha(X, target), step=2.0)
+            Cs = Axis.around(64 * settings.l1_ratio / _zeroing_alpha(X, usual), step=2.0)
         else:
-            spread = column_moments(X, target.weights).variance.sum() * target.weights.mean()
+            spread = column_moments(X, usual.weights).variance.sum() * target.weights.mean()
             unit = target.deviation() if settings.loss == "epsilon_insensitive" else 1.0
             Cs = Axis.around(2.0 ** round(np.log2(4 * unit / (spread or 1.0))))
         start = float(np.median(Cs.values)) / 16

@@ -137,7 +137,10 @@ class Grids:
         return Space(path_at, Axis.around(min(starts)), gammas, [*zip(first, starts, strict=True)])
 
 
-def svm_space(folds: Sequence[Fold], target: Target, settings: SvmSettings, grids: Grids) -> Space:
+def svm_space(
+    folds: Sequence[Fold], target: Target, settings: SvmSettings, grids: Grids, weights: Floats
+) -> Space:
+    """The rows that have `weights` show where to look."""
     path_at = partial(_path_at, folds, target, settings, Shelf())
     unit = target.deviation() if target.classes is None else 1.0
-    return grids.space(path_at, folds[0].X, target.weights, settings, unit)
+    return grids.space(path_at, folds[0].X, weights, settings, unit)
