@@ -151,9 +151,10 @@ def parse_numbers(
     return result
 
 
+_CLOCK_AT_END = r"(?i)(?:T|,? +)\d\d?:\d\d.*$"
 _CLOCK = (
-    r"(?i)^(?<day>.*?)(?:(?:T|,? +)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:\.\d+)?))?"
-    r" ?(?<half>[ap]m)? ?(?:Z|UTC|GMT)?(?:(?<sign>[-+])(?<east>\d\d):?(?<more>\d\d)?)?)?$"
+    r"(?i)^(?:T|,? +)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:\.\d+)?))?"
+    r" ?(?<half>[ap]m)? ?(?:Z|UTC|GMT)?(?:(?<sign>[-+])(?<east>\d\d):?(?<more>\d\d)?)?$"
 )
 # For each shape of a date, with hyphens for separators, its formats if the day or month is first.
 _DATE_FORMATS = {
@@ -171,20 +172,25 @@ _SHORT_DATES = {
 }
 
 
-def _date_readings(column: pl.Series, habits: Habits) -> _Readings:
-    spellings, places = distinct(column)  # a long table has each day many times
-    text = spellings.str.strip_chars()
-    parts = text.str.extract_groups(_CLOCK).struct.unnest()
+def _clock_seconds(clocks: pl.Series) -> Floats:
+    """Return the seconds after midnight in UTC: 0 for no clock, and NaN for a faulty one."""
+    parts = clocks.str.extract_groups(_CLOCK).struct.unnest().with_columns(text=clocks)
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    offset = sign * (3600 * _part("east") + 60 * _part("more"))
+    is_sound = pl.col("hour").is_not_null() | (pl.col("text") == "")
+    seconds = pl.when(is_sound).then(_seconds("hour", "minute", "second", "half") - offset)
+    return parts.select(seconds).to_series().to_numpy()
+
+
+def _day_seconds(days: pl.Series) -> pl.DataFrame:
+    """Return the seconds since 1970, in a column for each order of day and month."""
     # With dots, the day always comes first; but 1.2.10 is a version.
     is_dotted = pl.col("day").str.contains(r"^\d\d?\.\d\d?\.\d+$")
     is_version = is_dotted & ~pl.col("day").str.contains(r"\d{4}$|^\d\d\.\d\d\.\d\d$")
     hyphened: pl.Expr = pl.when(~is_version).then(pl.col("day").str.replace_all(r"[-/.,\s]+", "-"))
     for shape, whole in _SHORT_DATES.items():
         hyphened = hyphened.str.replace(shape, whole)
-    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    offset = sign * (3600 * _part("east") + 60 * _part("more"))
-    clock = _seconds("hour", "minute", "second", "half") - offset
-    parts = parts.select(day=hyphened, clock=clock, is_dotted=is_dotted)
+    parts = days.to_frame("day").select(day=hyphened, is_dotted=is_dotted)
     day_first, month_first = (
         pl.coalesce(
             pl.when(pl.col("day").str.contains(shape))
@@ -192,13 +198,20 @@ def _date_readings(column: pl.Series, habits: Habits) -> _Readings:
             .str.to_date(formats[order], strict=False)
             for shape, formats in _DATE_FORMATS.items()
         ).dt.epoch("s")
-        + pl.col("clock")
         for order in (0, 1)
     )
-    both = parts.select(a=day_first, b=pl.when("is_dotted").then(day_first).otherwise(month_first))
-    readings = {"day-first": both["a"].to_numpy(), "month-first": both["b"].to_numpy()}
-    readings = {order: seconds[places] for order, seconds in readings.items()}
-    return _Readings(readings, is_present(text, habits).to_numpy()[places])
+    month_first = pl.when("is_dotted").then(day_first).otherwise(month_first)
+    return parts.select(day_first.alias("day-first"), month_first.alias("month-first"))
+
+
+def _date_readings(column: pl.Series, habits: Habits) -> _Readings:
+    text = column.str.strip_chars()
+    ending = text.str.extract(_CLOCK_AT_END, 0).fill_null("")
+    # A long table has each day, and each time of day, many times.
+    (days, on_day), (clocks, at_clock) = distinct(text.str.strip_suffix(ending)), distinct(ending)
+    clock = _clock_seconds(clocks)[at_clock]
+    readings = {order.name: order.to_numpy()[on_day] + clock for order in _day_seconds(days)}
+    return _Readings(readings, is_present(text, habits).to_numpy())
 
 
 def parse_dates(

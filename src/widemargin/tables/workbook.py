@@ -11,6 +11,8 @@ from widemargin.tables.delimited import HEAD_ROWS, Body
 from widemargin.tables.layout import MOST_TITLE_LINES
 from widemargin.tables.spelling import fold_name, match_names
 
+_MOST_HEAD_CELLS = 100_000
+
 
 def _as_text(cell: Any) -> str:
     if isinstance(cell, float):
@@ -41,7 +43,10 @@ class Sheet:
 
     def __init__(self, rows: list[list[Any]]) -> None:
         self._rows = _trimmed(rows)
-        self.head = [list(map(_as_text, row)) for row in self._rows[:HEAD_ROWS]]
+        head = self._rows[:HEAD_ROWS]
+        is_wide = sum(map(len, head)) > _MOST_HEAD_CELLS
+        n_rows = MOST_TITLE_LINES + 5 if is_wide else HEAD_ROWS
+        self.head = [list(map(_as_text, row)) for row in head[:n_rows]]
 
     def frames(self, body: Body, at_once: bool) -> Iterator[pl.DataFrame]:
         """Yield the rows of `body`, as text but for the columns that are plain."""
