@@ -96,6 +96,8 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Start | None) -
                 "The objective overflowed float64: X, y or the weights hold extreme values. "
                 "Scale them to a moderate size."
             )
+        if not risk.loss.is_gradual:  # near a hard margin, a row that leaves frees far more
+            doubt *= min(max(0.1 * value / (here.loss + 1e-300), 1.0), 1e4)
         is_settled = doubt < math.inf and not gain > _SETTLED * size / max(1.0, 1e-4 * doubt)
         estimate = 0.0 if is_settled else max(gain, 1e-300) * doubt
         unsolved = gap if gap < estimate else estimate

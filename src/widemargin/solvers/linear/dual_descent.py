@@ -25,14 +25,12 @@ from widemargin.solvers.linear.shuffling import HOT, shuffle
 
 _NO_SHAPE = TubeShape(False, 0.0, -1.0, 0.0)  # stands for the logistic loss
 # The intercept's column, squared, as a share of a row's mean squared length.
-_INTERCEPT_SHARE = 0.05
+_INTERCEPT_SHARE = 0.1
 # Its least, times the sum of the costs.
 _LEAST_INTERCEPT_PULL = 200.0
 # A row is set aside if it rests by more than this share of the last pass's largest change.
 _LEEWAY = 0.15
 _AHEAD = 6  # visits, by which what a row needs is fetched
-# Passes over all the rows, after which Newton's method is the better bet.
-_MOST_PASSES = {"smooth": 60, "corners": 1500}
 
 
 @inner
@@ -276,14 +274,16 @@ def _multipliers_of(start: Start, problem: Problem) -> Floats:
     return risk.multipliers(start.coef)
 
 
-def ascend_dual(problem: Problem, goal: Goal, start: Start | None) -> Job[Solution]:
-    """Ends with "stall" where progress is so slow that another method should take over."""
+def ascend_dual(
+    problem: Problem, goal: Goal, start: Start | None, most_passes: float
+) -> Job[Solution]:
+    """Ends with "stall" after as many visits as `most_passes` over all the rows would make."""
     dual = Dual(problem)
     if start is not None:
         dual.start_from(_multipliers_of(start, problem), float(start.coef[0, -1]))
     is_used = dual.costs > 0
     order, leeway = np.flatnonzero(is_used), math.inf
-    most_visits = len(order) * _MOST_PASSES["corners" if dual.shape.softness == 0 else "smooth"]
+    most_visits = len(order) * most_passes
     history: list[float] = []
     passes, visits, next_look, gap_per_gain, size = 0, 0, 8 * len(order), 1.0, 0.0
     ending: Ending | None = None

@@ -36,7 +36,9 @@ _LONGEST_STEP = 8.0
 # Pivots, as shares of their diagonal, below which float32 and float64 Hessians are not believed.
 _LEAST_ROUGH_PIVOT, _LEAST_PIVOT = 3e-5, 1e-13
 # Sampled rows for a Hessian that gives the direction, and for one that helps conjugate gradients.
-_ROWS_A_COLUMN, _ROWS_A_COLUMN_TO_HELP = 20, 5
+_ROWS_A_COLUMN, _ROWS_A_COLUMN_TO_HELP = 15, 5
+# Once a step gains less than this share of the loss, each sample is twice the last.
+GROWING_SHARE = 0.2
 
 
 @compiled
@@ -178,7 +180,7 @@ class Newton:
         else:
             doubt *= SUDDEN_DOUBT
         step = step_length(risk, self._penalty, coef, here, direction, _LONGEST_STEP)
-        if step < 0.7 and gain > 0.2 * self._last_gain:  # the sample may be to blame
+        if gain < GROWING_SHARE * here.loss or (step < 0.7 and gain > 0.2 * self._last_gain):
             self._most_rows *= 2
         self._last_gain = gain
         return Move(coef + step * direction if step else coef, gain, doubt)

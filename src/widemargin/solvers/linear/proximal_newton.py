@@ -16,7 +16,7 @@ from widemargin.solvers.linear.descent import SUDDEN_DOUBT, Move, gradual_doubt
 from widemargin.solvers.linear.gram_descent import descend_gram
 from widemargin.solvers.linear.line_search import step_length
 from widemargin.solvers.linear.losses import SQUARED_ERROR
-from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS, sample_size
+from widemargin.solvers.linear.newton import GROWING_SHARE, MOST_GRAM_COLUMNS, sample_size
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Goal, Problem, finish
 from widemargin.solvers.linear.risk import DesignRisk, Evaluation, Risk, is_of_matrix
@@ -161,7 +161,7 @@ class ProximalNewton:
             doubt *= 100.0  # the outputs were taken apart
         is_bending = step == 1 and risk.loss != SQUARED_ERROR and share > _BENDING_SHARE
         self._stretch = min(1 + 3 * share, _MOST_STRETCH) if is_bending else 1.0
-        self._samples *= 2 if step < 0.7 and gain > 0.2 * self._last_gain else 1
+        self._samples *= 2 if share < GROWING_SHARE or step < 0.7 else 1
         self._last_gain = gain * step if step else gain
         return Move(penalty.clipped(coef + step * direction), gain, doubt)
 

@@ -12,25 +12,34 @@ from widemargin.solvers.linear.descent import Method, descend
 from widemargin.solvers.linear.fewer_rows import head_start
 from widemargin.solvers.linear.lars import lars_solutions
 from widemargin.solvers.linear.line_search import search_line
-from widemargin.solvers.linear.losses import SQUARED_ERROR
+from widemargin.solvers.linear.losses import SQUARED_ERROR, has_corners
 from widemargin.solvers.linear.newton import CHOLESKY_COST, Newton
 from widemargin.solvers.linear.problem import Goal, Job, Problem, Solution, Solutions, Start
 from widemargin.solvers.linear.proximal_newton import ProximalNewton
+from widemargin.solvers.linear.risk import is_of_matrix
 from widemargin.solvers.linear.small_dual import solve_if_small
 from widemargin.solvers.linear.smaller import smaller
 from widemargin.solvers.linear.squared_errors import SquaredErrors
 
 # The dual pays where a Newton step would cost more than this many products with the data.
 _DEAR_NEWTON_STEP = 60
+_MANY_SPARSE_COLUMNS = 200
 _LEAST_NEWTON_STEPS, _MOST_NEWTON_STEPS = 18, 70
 
 
-def _prefers_dual(problem: Problem) -> bool:
+def _dual_passes(problem: Problem) -> float:
+    """Return how many passes the dual may take before Newton's method would have ended; or 0."""
     risk, size = problem.risk, problem.risk.shape[1]
+    if problem.is_small or risk.loss == SQUARED_ERROR or not is_of_matrix(risk):
+        return 0.0
+    product, is_cornered = risk.product_nanoseconds + 10e3, has_corners(risk.loss)
     newton_step = risk.hessian_nanoseconds(size) / 2 + CHOLESKY_COST * size**3
-    is_dear = newton_step > _DEAR_NEWTON_STEP * (risk.product_nanoseconds + 10e3)
-    is_candidate = is_dear and not problem.is_small and risk.loss != SQUARED_ERROR
-    return is_candidate and dual_descent.suits(problem)
+    # Under corners each rare feature holds Newton's method up, and gives the dual no trouble.
+    has_rare_features = is_cornered and risk.design.is_sparse and size > _MANY_SPARSE_COLUMNS
+    if newton_step < _DEAR_NEWTON_STEP * product and not has_rare_features:
+        return 0.0
+    passes = 20 * (newton_step + 3 * product) / (2 * product + 20.0 * risk.n_rows)
+    return min(passes, 1500 if is_cornered else 60) if dual_descent.suits(problem) else 0.0
 
 
 def _method(problem: Problem, goal: Goal) -> Method:
@@ -77,10 +86,10 @@ def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solut
         return (yield from _descend(replace(problem, intercepts=0.0), goal, start))
     if exact := solve_if_small(problem, goal):
         return exact
-    if not _prefers_dual(problem):
+    if not (n_passes := _dual_passes(problem)):
         start = yield from head_start(problem, goal, start, _descend)
         return (yield from _descend(problem, goal, start))
-    first = yield from dual_descent.ascend_dual(problem, goal, start)
+    first = yield from dual_descent.ascend_dual(problem, goal, start, n_passes)
     if first.certificate.ending != "stall":
         return first
     return (yield from _after(first, goal, lambda rest: _descend(problem, rest, start)))
