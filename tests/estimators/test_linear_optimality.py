@@ -323,3 +323,14 @@ def test_l1_on_raw_and_nearly_dependent_columns(seed):
     model = LogisticRegression(C=100, l1_ratio=0.5)
     reached, least = (objective(changed(model, tol=t).fit(X, y), X, y) for t in (1e-4, 1e-10))
     assert reached / least - 1 <= 1e-4
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5])
+def test_separable_raw_columns_reach_their_tiny_objective_in_few_steps(l1_ratio):
+    X, _ = made_data(800, 60)
+    y = X[:, :5].sum(axis=1) > 2
+    X *= 1e4
+    model = LogisticRegression(C=1e5, l1_ratio=l1_ratio).fit(X, y)
+    least = objective(changed(model, tol=1e-9).fit(X, y), X, y)
+    assert objective(model, X, y) / least - 1 <= 1e-4
+    assert model.n_iter_.max() < 100

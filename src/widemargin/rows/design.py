@@ -317,7 +317,7 @@ class MatrixDesign:
         self, weights: Floats, columns: Indices | None = None, rough: Roughness = EXACT
     ) -> Floats:
         if self._whole is not None:
-            rows = self._whole if columns is None else self._whole[:, np.append(columns, -1)]
+            rows = self._whole if columns is None else self._whole.take([*columns.tolist(), -1], 1)
             rows = rows * np.sqrt(weights)[:, None]
             return rows.T @ rows
         chosen = np.arange(self.n_features) if columns is None else columns

@@ -71,12 +71,12 @@ def joint_hessian(risk: Risk, coef: Floats, chosen: Array, rough: Roughness) -> 
     """Return the Hessian of the `chosen` variables. An output that has any has its intercept."""
 
     def block(k: int, m: int) -> Floats:
-        either = np.flatnonzero(chosen[k] | chosen[m])
+        either = (chosen[k] | chosen[m]).nonzero()[0]
         columns = None if len(either) == chosen.shape[1] else either[:-1]
         found = risk.hessian(coef, (k, m), columns, rough)
         return found if k == m else found[chosen[k, either]][:, chosen[m, either]]
 
-    outputs = np.flatnonzero(chosen[:, -1]).tolist()
+    outputs = chosen[:, -1].nonzero()[0].tolist()
     if len(outputs) == 1:
         return block(outputs[0], outputs[0])
     ends = np.cumsum(np.count_nonzero(chosen, axis=1)).tolist()

@@ -17,7 +17,8 @@ _EXACT = 1e-18
 # How long a small problem may go on past its tolerance, in multiples of the method's patience.
 _POLISHING = 3
 # An objective that can fall to zero is followed down to this share of the rows' weight.
-_LEAST_OBJECTIVE = 1e-9
+# One that a penalty holds above zero goes further, unless corners pass on the scores' rounding.
+_LEAST_OBJECTIVE, _LEAST_PENALISED_OBJECTIVE = 1e-9, 1e-15
 # The smoothing of corners, in units of the scores: where it starts, its ratio, and where it stays.
 _FIRST_SMOOTHING, _WARM_SMOOTHING, _SHARPENING, _LEAST_SMOOTHING = 1.5, 0.2, 0.5, 1e-6
 
@@ -34,6 +35,13 @@ class Move(NamedTuple):
 
 
 SUDDEN_DOUBT = 1e4  # where the curvature can jump
+
+
+def least_curvature(risk: Risk, here: Evaluation) -> float:
+    """Return what stands in where no row has curvature, so that a line search finds the next."""
+    return 1e-10 * (
+        min(here.loss, risk.total_weight) if risk.loss.is_gradual else risk.total_weight
+    )
 
 
 def gradual_doubt(gain: float, last_gain: float) -> float:
@@ -82,6 +90,9 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Start | None) -
             if start and isinstance(risk, DesignRisk)
             else risk.smoothed(smoothing, None)
         )
+    is_held = penalty.is_ridge and not smoothing
+    least_size = _LEAST_PENALISED_OBJECTIVE if is_held else _LEAST_OBJECTIVE
+    least_size *= risk.total_weight * unit ** (1 if smoothing else 2)
     aim = min(goal.tol, _EXACT) if problem.is_small else goal.tol
     watch, history = StallWatch(method.patience, goal.tol), []
     gain, doubt, n_polishing, last_sharpened = math.inf, 1.0, 0, 0
@@ -90,7 +101,7 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Start | None) -
         value, gap, kkt_violation = penalty.assess(coef, here.gradient, here.loss, unit)
         objective = here.loss + value
         history.append(objective)
-        size = max(objective, _LEAST_OBJECTIVE * risk.total_weight * unit ** (2 - (smoothing > 0)))
+        size = max(objective, least_size)
         if not math.isfinite(size + kkt_violation):
             raise ValueError(
                 "The objective overflowed float64: X, y or the weights hold extreme values. "

@@ -16,7 +16,7 @@ from widemargin.solvers.linear.coupling import (
     sampled,
     sampled_nanoseconds,
 )
-from widemargin.solvers.linear.descent import SUDDEN_DOUBT, Move, gradual_doubt
+from widemargin.solvers.linear.descent import SUDDEN_DOUBT, Move, gradual_doubt, least_curvature
 from widemargin.solvers.linear.line_search import step_length
 from widemargin.solvers.linear.losses import SQUARED_ERROR
 from widemargin.solvers.linear.problem import Goal, Problem
@@ -128,9 +128,7 @@ class Newton:
         self._last_steps = 0
         self._kept: Inverse | None = None
         self._last_gain = math.inf
-        # Stands in where no row has curvature, so that the line search finds the next corner.
-        self._least_diagonal = np.zeros(size)
-        self._least_diagonal[-1] = 1e-10 * risk.total_weight
+        self._least_diagonal = np.zeros(size)  # under corners, a trace of what it has been
 
     def _is_affordable(self, nanoseconds: float, size: int, n_factors: int) -> bool:
         cost = nanoseconds + n_factors * CHOLESKY_COST * size**3
@@ -158,6 +156,9 @@ class Newton:
 
     def move(self, risk: Risk, coef: Floats, here: Evaluation, distance: float) -> Move:
         pull = -(here.gradient + self._penalty.times(coef))
+        if risk.loss.is_gradual:
+            self._least_diagonal[:] = 0.0
+        self._least_diagonal[-1] = least_curvature(risk, here)
         if not self._uses_whole:
             self._choose(*risk.shape)
         if self._uses_whole:

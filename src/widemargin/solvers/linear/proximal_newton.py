@@ -12,7 +12,7 @@ from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.design import EXACT, MatrixDesign, Roughness
 from widemargin.solvers.linear.column_descent import MOST_SWEEPS, ColumnModel
 from widemargin.solvers.linear.coupling import joint_hessian
-from widemargin.solvers.linear.descent import SUDDEN_DOUBT, Move, gradual_doubt
+from widemargin.solvers.linear.descent import SUDDEN_DOUBT, Move, gradual_doubt, least_curvature
 from widemargin.solvers.linear.gram_descent import descend_gram
 from widemargin.solvers.linear.line_search import step_length
 from widemargin.solvers.linear.losses import SQUARED_ERROR
@@ -35,7 +35,7 @@ _FACE_COST = 0.05  # nanoseconds for each unit of the size cubed, to solve throu
 
 def working_set(is_used: Array, violations: Floats, room: int) -> tuple[Array, bool]:
     """Add the `room` worst violators to those in use; also say whether that was all of them."""
-    newcomers = np.flatnonzero((violations > 0) & ~is_used)
+    newcomers = ((violations > 0) & ~is_used).ravel().nonzero()[0]
     is_complete = len(newcomers) <= room
     if not is_complete:
         newcomers = newcomers[np.argpartition(violations.take(newcomers), -room)[-room:]]
@@ -98,21 +98,22 @@ class ProximalNewton:
         self._n_struggles = 0  # descents on the columns that ran out of sweeps
         self._stretch, self._samples = 1.0, math.inf if problem.is_small else 1.0
         self._was_single, self._n_single = False, 0
+        risk, width = problem.risk, problem.risk.shape[1]
+        is_cheap = width < 500 and risk.hessian_nanoseconds(width) < 12 * risk.product_nanoseconds
+        self._least_room, self._growth = _LEAST_NEWCOMERS, 1
+        if width <= 2 * _LEAST_NEWCOMERS or (is_cheap and width < risk.n_rows):
+            self._least_room = width
+        elif not gram_serves(risk, width):  # newcomers are cheap, and a round is dear
+            self._least_room, self._growth = _SPARSE_NEWCOMERS, 2
         self._kept: tuple[Array, Floats] | None = None
         self._reach = (
             math.inf if problem.risk.loss == SQUARED_ERROR else _FIRST_REACH * problem.unit
         )
 
-    def _working_set(self, risk: Risk, coef: Floats, here: Evaluation) -> tuple[Array, bool]:
+    def _working_set(self, coef: Floats, here: Evaluation) -> tuple[Array, bool]:
         violations, is_used = self._penalty.violations(coef, here.gradient), coef != 0
         n_used = int(np.count_nonzero(is_used))
-        room = max(_LEAST_NEWCOMERS * len(coef), n_used)
-        width = risk.shape[1]
-        is_cheap = width < 500 and risk.hessian_nanoseconds(width) < 12 * risk.product_nanoseconds
-        if self._is_small or is_cheap or width <= 2 * _LEAST_NEWCOMERS:
-            room = max(room, 500)
-        elif not gram_serves(risk, width):  # newcomers are cheap, and a round is dear
-            room = max(_SPARSE_NEWCOMERS * len(coef), 2 * n_used)
+        room = max(self._least_room * len(coef), self._growth * n_used)
         is_used[:, -1] = True
         return working_set(is_used, violations, room)
 
@@ -134,7 +135,7 @@ class ProximalNewton:
         return target, is_short
 
     def move(self, risk: Risk, coef: Floats, here: Evaluation, distance: float) -> Move:
-        penalty, (chosen, is_complete) = self._penalty, self._working_set(risk, coef, here)
+        penalty, (chosen, is_complete) = self._penalty, self._working_set(coef, here)
         size = int(np.count_nonzero(chosen))
         forcing = min(0.1, max(math.sqrt(distance), 1e-3))
         # A sweep over nearly dependent columns gains a tiny part of what is left.
@@ -147,8 +148,10 @@ class ProximalNewton:
         if is_by_columns:
             target, is_short = self._descend_columns(risk, coef, here, chosen, forcing)
         else:
-            target, one_output = coef.copy(), np.eye(len(coef), dtype=bool)[:, :, None]
-            for some in [chosen] if size <= MOST_GRAM_COLUMNS else chosen & one_output:
+            target, groups = coef.copy(), chosen[None]
+            if size > MOST_GRAM_COLUMNS:  # one output at a time
+                groups = chosen & np.eye(len(coef), dtype=bool)[:, :, None]
+            for some in groups:
                 target[some] = self._minimise(risk, coef, here, some, least_gain)
         direction = target - coef
         gain = -float(np.vdot(here.gradient, direction)) - penalty.along(coef, direction, 1.0)[0]
@@ -205,10 +208,10 @@ class ProximalNewton:
     ) -> Floats:
         """Minimise the model over the `chosen` variables, through its Gram matrix."""
         gram = self._gram(risk, coef, here, chosen) / self._stretch
-        columns = np.nonzero(chosen)[1]
-        # Where no row has curvature, the line search must find the next corner.
-        intercepts = np.flatnonzero(columns == coef.shape[1] - 1)
-        gram[intercepts, intercepts] += 1e-10 * risk.total_weight
+        columns = chosen.nonzero()[1]
+        gram.reshape(-1)[:: len(gram) + 1] += (columns == coef.shape[1] - 1) * least_curvature(
+            risk, here
+        )
         start = self._penalty.on(columns).parts, coef[chosen], here.gradient[chosen]
         return finish(
             descend_gram(gram, *start, np.ones(1), least_gain, 1000, self._goal.run)
