@@ -79,17 +79,21 @@ def limit_reached(goal: Goal, iterations: int) -> Ending | None:
     return "max_time" if goal.run.is_out_of_time() else None
 
 
+def _first_smoothed(problem: Problem, start: Start | None) -> tuple[Risk, float]:
+    risk = problem.risk
+    if not has_corners(risk.loss):
+        return risk, 0.0
+    smoothing = problem.unit * (_FIRST_SMOOTHING if start is None else _WARM_SMOOTHING)
+    if start is None or not isinstance(risk, DesignRisk):
+        return risk.smoothed(smoothing, None), smoothing
+    smoothing = start.smoothing or smoothing
+    return risk.anchored(start.multipliers, smoothing), smoothing
+
+
 def descend(problem: Problem, method: Method, goal: Goal, start: Start | None) -> Job[Solution]:
-    risk, penalty, unit = problem.risk, problem.penalty, problem.unit
+    penalty, unit = problem.penalty, problem.unit
     coef = penalty.clipped(problem.first_coef() if start is None else start.coef)
-    smoothing = 0.0
-    if has_corners(risk.loss):
-        smoothing = start.smoothing or unit * _WARM_SMOOTHING if start else unit * _FIRST_SMOOTHING
-        risk = (
-            risk.anchored(start.multipliers, smoothing)
-            if start and isinstance(risk, DesignRisk)
-            else risk.smoothed(smoothing, None)
-        )
+    risk, smoothing = _first_smoothed(problem, start)
     is_held = penalty.is_ridge and not smoothing
     least_size = _LEAST_PENALISED_OBJECTIVE if is_held else _LEAST_OBJECTIVE
     least_size *= risk.total_weight * unit ** (1 if smoothing else 2)

@@ -14,7 +14,7 @@ import numpy as np
 from widemargin.native.arrays import Floats
 from widemargin.solvers.factor import solve_in_place
 from widemargin.solvers.linear.losses import SQUARED_ERROR, Tube
-from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS, steadied_cholesky
+from widemargin.solvers.linear.newton import MOST_GRAM_COLUMNS, set_apart_dead, steadied_cholesky
 from widemargin.solvers.linear.problem import Goal, Job, Problem, Start
 from widemargin.solvers.linear.risk import is_of_matrix
 
@@ -61,8 +61,8 @@ class _Interior:
     def _factor(self, gives: Floats) -> Floats:
         system = self._design.gram(self._weights * gives.sum(axis=0))
         self._penalty.add_to(system)
-        dead = np.flatnonzero(~self._penalty.is_movable | (system.diagonal() == 0))
-        system[dead], system[:, dead], system[dead, dead] = 0.0, 0.0, 1.0
+        dead = np.empty(len(system), bool)
+        set_apart_dead(system, self._penalty.is_movable, np.zeros(len(system)), dead)
         factor = steadied_cholesky(system).T
         factor[dead, dead] = 0.0
         return factor

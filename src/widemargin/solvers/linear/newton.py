@@ -76,7 +76,7 @@ def centred_diagonal(diagonal: Floats, sums: Floats, centre: bool) -> tuple[Floa
 
 
 @compiled
-def _steady(hessian: Floats, is_movable: Array, least: Floats, is_dead: Array) -> int:
+def set_apart_dead(hessian: Floats, is_movable: Array, least: Floats, is_dead: Array) -> int:
     """Raise the diagonal to `least`, and set apart the variables that then cannot move.
 
     Returns how many of those lack only curvature.
@@ -96,9 +96,8 @@ def _steady(hessian: Floats, is_movable: Array, least: Floats, is_dead: Array) -
 
 def sample_size(risk: Risk, size: int) -> float:
     """Return enough rows for a Hessian of this size, or as many as cost less than a product."""
-    share = (
-        0.5 * (risk.product_nanoseconds + _CALL_NANOSECONDS) / (risk.hessian_nanoseconds(size) + 1)
-    )
+    affordable = 0.5 * (risk.product_nanoseconds + _CALL_NANOSECONDS)
+    share = affordable / (risk.hessian_nanoseconds(size) + 1)
     return max(_ROWS_A_COLUMN * size, share * risk.n_rows)
 
 
@@ -196,9 +195,8 @@ class Newton:
             rough = Roughness(self._is_rough, most_rows)
             hessian = risk.hessian(coef, (outputs[0], outputs[0]), None, rough)
         else:
-            hessian = joint_hessian(
-                risk, coef, np.ones(coef.shape, bool), Roughness(self._is_rough)
-            )
+            every = np.ones(coef.shape, bool)
+            hessian = joint_hessian(risk, coef, every, Roughness(self._is_rough))
         for first in range(0, len(hessian), size):
             self._penalty.add_to(hessian[first : first + size, first : first + size])
         return hessian
@@ -206,7 +204,7 @@ class Newton:
     def _inverse_of(self, risk: Risk, coef: Floats, outputs: range) -> Inverse:
         hessian = self._hessian(risk, coef, outputs)
         is_dead = np.empty(len(hessian), bool)
-        n_flat = _steady(hessian, self._penalty.is_movable, self._least_diagonal, is_dead)
+        n_flat = set_apart_dead(hessian, self._penalty.is_movable, self._least_diagonal, is_dead)
         if n_flat and self._most_rows < math.inf:  # the sample may have missed their rows
             self._most_rows = math.inf
             return self._inverse_of(risk, coef, outputs)
@@ -274,8 +272,7 @@ class Newton:
         """Stop when a step adds little to the model's gain (Nash and Sofer, 1990)."""
         direction, search = np.zeros_like(coef), inverse(residual)
         size, gain = float(np.vdot(residual, search)), 0.0
-        most_steps = _POOR_SAMPLE_STEPS if self._uses_sample else _MOST_STEPS
-        for steps in range(1, 1 + most_steps):
+        for steps in range(1, 1 + (_POOR_SAMPLE_STEPS if self._uses_sample else _MOST_STEPS)):
             curved = risk.hessian_times(coef, search) + self._penalty.times(search)
             curvature = float(np.vdot(search, curved))
             if not curvature > 0:

@@ -9,17 +9,17 @@ import math
 import numpy as np
 
 from widemargin.native.arrays import Array, Floats, Indices
-from widemargin.rows.design import EXACT, MatrixDesign, Roughness
+from widemargin.rows.design import MatrixDesign
 from widemargin.solvers.linear.column_descent import MOST_SWEEPS, ColumnModel
-from widemargin.solvers.linear.coupling import joint_hessian
 from widemargin.solvers.linear.descent import SUDDEN_DOUBT, Move, gradual_doubt, least_curvature
 from widemargin.solvers.linear.gram_descent import descend_gram
 from widemargin.solvers.linear.line_search import step_length
 from widemargin.solvers.linear.losses import SQUARED_ERROR
-from widemargin.solvers.linear.newton import GROWING_SHARE, MOST_GRAM_COLUMNS, sample_size
+from widemargin.solvers.linear.newton import GROWING_SHARE, MOST_GRAM_COLUMNS
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Goal, Problem, finish
 from widemargin.solvers.linear.risk import DesignRisk, Evaluation, Risk, is_of_matrix
+from widemargin.solvers.linear.set_hessians import SetHessians
 
 _LEAST_NEWCOMERS, _SPARSE_NEWCOMERS = 64, 400
 _FIRST_REACH = 4.0  # in units of the scores
@@ -28,8 +28,7 @@ _UNSTEADY_DOUBT = 300.0
 _FEW_COLUMNS = 200
 # While a step gains this share of the loss, curvature falls along the next, which is stretched.
 _BENDING_SHARE, _MOST_STRETCH = 0.02, 1.6
-# A dear Hessian is in float32 for the first few steps, while they gain this share of the loss.
-_FAR_SHARE, _MOST_SINGLE_STEPS, _DEAR_NANOSECONDS = 3e-3, 8, 500e3
+_FAR_SHARE = 3e-3  # of the loss, that a step far from the optimum gains
 _FACE_COST = 0.05  # nanoseconds for each unit of the size cubed, to solve through a Gram matrix
 
 
@@ -96,8 +95,7 @@ class ProximalNewton:
         self._penalty, self._is_small = problem.penalty, problem.is_small
         self._goal, self._last_gain = goal, math.inf
         self._n_struggles = 0  # descents on the columns that ran out of sweeps
-        self._stretch, self._samples = 1.0, math.inf if problem.is_small else 1.0
-        self._was_single, self._n_single = False, 0
+        self._stretch, self._hessians = 1.0, SetHessians(is_exact=problem.is_small)
         risk, width = problem.risk, problem.risk.shape[1]
         is_cheap = width < 500 and risk.hessian_nanoseconds(width) < 12 * risk.product_nanoseconds
         self._least_room, self._growth = _LEAST_NEWCOMERS, 1
@@ -105,10 +103,7 @@ class ProximalNewton:
             self._least_room = width
         elif not gram_serves(risk, width):  # newcomers are cheap, and a round is dear
             self._least_room, self._growth = _SPARSE_NEWCOMERS, 2
-        self._kept: tuple[Array, Floats] | None = None
-        self._reach = (
-            math.inf if problem.risk.loss == SQUARED_ERROR else _FIRST_REACH * problem.unit
-        )
+        self._reach = math.inf if risk.loss == SQUARED_ERROR else _FIRST_REACH * problem.unit
 
     def _working_set(self, coef: Floats, here: Evaluation) -> tuple[Array, bool]:
         violations, is_used = self._penalty.violations(coef, here.gradient), coef != 0
@@ -164,13 +159,13 @@ class ProximalNewton:
             doubt *= 100.0  # the outputs were taken apart
         is_bending = step == 1 and risk.loss != SQUARED_ERROR and share > _BENDING_SHARE
         self._stretch = min(1 + 3 * share, _MOST_STRETCH) if is_bending else 1.0
-        self._samples *= 2 if share < GROWING_SHARE or step < 0.7 else 1
+        self._hessians.sample_multiple *= 2 if share < GROWING_SHARE or step < 0.7 else 1
         self._last_gain = gain * step if step else gain
         return Move(penalty.clipped(coef + step * direction), gain, doubt)
 
     def _doubt(self, risk: Risk, gain: float, is_whole_step: bool, is_by_columns: bool) -> float:
-        if not is_by_columns and self._was_single:
-            return math.inf  # its jitter hides what nearly dependent columns have to give
+        if not is_by_columns and self._hessians.was_single:
+            return math.inf
         if not is_by_columns:
             return gradual_doubt(gain, self._last_gain) if risk.loss.is_gradual else SUDDEN_DOUBT
         # These steps converge linearly, so the rate at which gains fall tells what is left.
@@ -179,40 +174,14 @@ class ProximalNewton:
             return _UNSTEADY_DOUBT
         return max(5 * rate, 0.3) * (1 if risk.loss.is_gradual else 10)
 
-    def _gram(self, risk: Risk, coef: Floats, here: Evaluation, chosen: Array) -> Floats:
-        """Far from the optimum a rough Hessian will do, and near it the last one."""
-        is_far = self._last_gain > _FAR_SHARE * here.loss
-        if self._kept is not None and not is_far and risk.loss.is_gradual and not self._is_small:
-            (was_chosen, gram), self._kept = self._kept, None
-            if not (chosen & ~was_chosen).any():
-                places = np.flatnonzero(chosen[was_chosen])
-                return gram[np.ix_(places, places)]
-        rough = EXACT
-        if self._samples < math.inf and len(coef) == 1:
-            size = int(np.count_nonzero(chosen))
-            is_single = is_far and risk.hessian_nanoseconds(size) > _DEAR_NANOSECONDS
-            self._n_single = self._n_single + 1 if is_far else _MOST_SINGLE_STEPS + 1
-            is_single &= self._n_single <= _MOST_SINGLE_STEPS
-            rough = Roughness(is_single, self._samples * sample_size(risk, size))
-        gram = joint_hessian(risk, coef, chosen, rough)
-        if rough != EXACT and not 0 < gram.diagonal().min() <= gram.trace() < math.inf:
-            self._samples = math.inf  # a column was missed, or is beyond float32
-            return self._gram(risk, coef, here, chosen)
-        # This keeps a singular model's minimum finite.
-        gram.reshape(-1)[:: len(gram) + 1] *= 1 + (1e-5 if rough.is_single else 1e-11)
-        self._kept, self._was_single = None if rough.is_single else (chosen, gram), rough.is_single
-        return gram
-
     def _minimise(
         self, risk: Risk, coef: Floats, here: Evaluation, chosen: Array, least_gain: float
     ) -> Floats:
         """Minimise the model over the `chosen` variables, through its Gram matrix."""
-        gram = self._gram(risk, coef, here, chosen) / self._stretch
-        columns = chosen.nonzero()[1]
-        gram.reshape(-1)[:: len(gram) + 1] += (columns == coef.shape[1] - 1) * least_curvature(
-            risk, here
-        )
+        is_far, columns = self._last_gain > _FAR_SHARE * here.loss, chosen.nonzero()[1]
+        gram = self._hessians.at(risk, coef, chosen, is_far) / self._stretch
+        is_intercept = columns == coef.shape[1] - 1
+        gram.flat[:: len(gram) + 1] += is_intercept * least_curvature(risk, here)
         start = self._penalty.on(columns).parts, coef[chosen], here.gradient[chosen]
-        return finish(
-            descend_gram(gram, *start, np.ones(1), least_gain, 1000, self._goal.run)
-        ).coefs[0]
+        job = descend_gram(gram, *start, np.ones(1), least_gain, 1000, self._goal.run)
+        return finish(job).coefs[0]
