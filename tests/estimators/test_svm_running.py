@@ -50,7 +50,7 @@ def test_a_warm_start_needs_fewer_steps(machine):
     cold = model.certificate_
     warm = model.fit(X, y).certificate_
     assert warm.iterations < cold.iterations / 3
-    assert warm.objective == pytest.approx(cold.objective, rel=1e-4)
+    assert warm.objective == pytest.approx(cold.objective, abs=warm.duality_gap + cold.duality_gap)
 
 
 def test_a_warm_start_on_other_labels_reaches_their_optimum():
