@@ -166,6 +166,14 @@ def test_separable_classes_are_named(y, options):
     assert_array_equal(model.predict(X), y)
 
 
+def test_separable_classes_are_named_by_a_path_and_a_search_too():
+    X, y, Cs = [[-2], [-1], [1], [2]] * 3, [0, 0, 1, 1] * 3, [1, np.inf]
+    with pytest.warns(ConvergenceWarning, match="separable"):
+        widemargin.logistic_path(X, y, Cs=Cs)
+    with pytest.warns(ConvergenceWarning, match="separable"):
+        widemargin.LogisticRegressionCV(Cs=Cs, cv=3, scoring="neg_log_loss").fit(X, y)
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [

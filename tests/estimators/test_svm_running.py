@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tracemalloc
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
@@ -92,10 +93,12 @@ except KeyboardInterrupt:
         assert process.communicate()[0].strip() == "stopped True"
 
 
-def test_a_cubic_kernel_on_huge_values():
+@pytest.mark.parametrize("machine", [SVC, NuSVC, partial(SVR, epsilon=0)])
+def test_a_cubic_kernel_on_huge_values(machine):
     X = [[20000, 5], [20000, 8]]
-    model = SVC(kernel="poly", gamma=1).fit(X, [0, 1])
-    np.testing.assert_allclose(model.decision_function(X), [-1, 1], atol=1e-3)
+    model = machine(kernel="poly", gamma=1).fit(X, [-1, 1])
+    scores = getattr(model, "decision_function", model.predict)(X)
+    np.testing.assert_allclose(scores, [-1, 1], atol=1e-3)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly"])

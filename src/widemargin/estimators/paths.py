@@ -69,7 +69,8 @@ def _solved(
     else:
         strengths = np.array(grid, np.float64)[trainer.settings.strongest_first(grid)]
     path = trainer.path(strengths, start)
-    warn_of(trainer.cautions(combine([part for parts in path.certificates for part in parts])))
+    certificate = combine([part for parts in path.certificates for part in parts])
+    warn_of(trainer.separation(path, -1) or trainer.cautions(certificate))
     return strengths, path
 
 

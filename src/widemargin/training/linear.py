@@ -49,6 +49,7 @@ class LinearFit:
 class LinearPath:
     """The fits for several strengths, in the units of the data and of the convention."""
 
+    strengths: Floats
     coefs: Floats  # [strength, output, feature]
     intercepts: Floats
     certificates: list[list[Certificate]]  # [strength][problem]
@@ -173,7 +174,8 @@ class LinearTrainer:
         history = np.zeros(max(len(path.history) for path in paths))
         for path in paths:  # a problem that has ended keeps its last objective
             history += path.history.take(np.arange(len(history)), mode="clip")
-        return LinearPath(coefs[..., :-1], coefs[..., -1], certificates, history * scales[-1])
+        history *= scales[-1]
+        return LinearPath(strengths, coefs[..., :-1], coefs[..., -1], certificates, history)
 
     def path(self, strengths: Floats, start: LinearModel | None = None) -> LinearPath:
         """Fit each strength in turn. That is fastest from the strongest penalty to the weakest."""
@@ -202,15 +204,16 @@ class LinearTrainer:
     def fit_from(self, path: LinearPath, k: int = 0) -> LinearFit:
         model, parts = self.model_at(path, k), path.certificates[k]
         certificate = combine(parts)
-        cautions = self._separation(model) or self.cautions(certificate)
+        cautions = self.separation(path, k) or self.cautions(certificate)
         iterations = np.array([part.iterations for part in parts])
         gaps = np.array([part.duality_gap for part in parts])
         class_weight = self.targets.class_weight
         return LinearFit(model, certificate, iterations, gaps, path.history, class_weight, cautions)
 
-    def _separation(self, model: LinearModel) -> list[Caution]:
-        is_at_risk = model.is_logistic and is_unrestrained(self.penalty, self.settings.strength)
-        return separation(self._misplaced(model)) if is_at_risk else []
+    def separation(self, path: LinearPath, k: int) -> list[Caution]:
+        if self.settings.loss == "logistic" and is_unrestrained(self.penalty, path.strengths[k]):
+            return separation(self._misplaced(self.model_at(path, k)))
+        return []
 
     def _misplaced(self, model: LinearModel) -> Array:
         assert isinstance(self.design, MatrixDesign)
