@@ -334,3 +334,43 @@ def test_separable_raw_columns_reach_their_tiny_objective_in_few_steps(l1_ratio)
     least = objective(changed(model, tol=1e-9).fit(X, y), X, y)
     assert objective(model, X, y) / least - 1 <= 1e-4
     assert model.n_iter_.max() < 100
+
+
+@pytest.mark.parametrize("model", [SMOOTH[0], SMOOTH[2], SPARSE[4], CORNERED[1]], ids=repr)
+@pytest.mark.parametrize("storage", ["csr", "csc"])
+def test_empty_columns_change_nothing(model, storage):
+    X, y = data_for(model, n_classes=3)
+    columns = np.array([3, 70, 7000, 7001, 50_000, 99_998])
+    wide = sp.lil_array((len(X), 100_000))
+    wide[:, columns] = X
+    found = changed(model, warm_start=True).fit(STORAGES[storage](wide), -y).fit(wide.tocsr(), y)
+    assert_allclose(found.coef_[..., columns], clone(model).fit(X, y).coef_, atol=1e-5)
+    assert np.count_nonzero(found.coef_) == np.count_nonzero(found.coef_[..., columns])
+
+
+def test_l1_softmax_with_many_classes_comes_within_tol():
+    X, y = made_data(2000, 40, 30)
+    model = LogisticRegression(l1_ratio=1)
+    reached, least = (objective(changed(model, tol=t).fit(X, y), X, y) for t in (1e-4, 1e-7))
+    assert reached / least - 1 <= 1e-4
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize(("seed", "wild"), [(9, 1e5), (6, 1e7), (8, 1e7), (17, 1e7)])
+def test_a_few_wild_values_do_not_hide_their_column(seed, wild, l1_ratio):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(40_000, 10))
+    y = X @ rng.normal(size=10) + 0.3 * rng.normal(size=len(X)) > 0
+    X[rng.choice(len(X), 3), 0] = wild
+    model = LogisticRegression(l1_ratio=l1_ratio)
+    reached, least = (objective(changed(model, tol=t).fit(X, y), X, y) for t in (1e-4, 1e-13))
+    assert reached / least - 1 <= 1e-4
+
+
+@pytest.mark.parametrize("storage", ["csr", "csc"])
+@pytest.mark.parametrize("model", [SMOOTH[0], SMOOTH[4], SPARSE[0], SPARSE[4]], ids=repr)
+def test_a_date_among_sparse_columns_fits_as_it_does_among_dense(model, storage):
+    X, y = data_for(model, 3000, 12)
+    X[:, 0] += 20_240_100
+    found, wanted = clone(model).fit(STORAGES[storage](X), y), clone(model).fit(X, y)
+    assert objective(found, X, y) == pytest.approx(objective(wanted, X, y), rel=1e-5)

@@ -100,6 +100,7 @@ class MatrixDesign:
         self.product_nanoseconds = X.size * (_SPARSE_COST if self.is_sparse else _DENSE_COST)
         self._kept: dict[str, Any] = {}  # shared with the copies for other thread counts
         self._in_rows: MatrixDesign | None = None
+        self.offsets: Floats | None = None  # that were taken from the user's columns to make `X`
         # A few values are copied whole, as calls would take longer than their products.
         self._whole = None
         if not self.is_sparse and X.size <= _FEW_VALUES:
@@ -117,7 +118,7 @@ class MatrixDesign:
             return self
         design = MatrixDesign(self.X.asformat(form), self.shift, self.n_jobs)
         # Columns of text are so short that rows make the faster products.
-        design._in_rows = self if self.by_rows else None
+        design._in_rows, design.offsets = self if self.by_rows else None, self.offsets
         return design
 
     def of_rows(self, rows: Indices, more: Floats | None = None) -> "MatrixDesign":

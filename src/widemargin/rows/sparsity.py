@@ -1,15 +1,18 @@
-"""Turns an array that is mostly zeros into sparse form."""
+"""Turns an array that is mostly zeros into sparse form, and keeps sparse columns near zero."""
+
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.native.arrays import Array, Indices, read_only
+from widemargin.native.arrays import Array, Floats, Indices, read_only
 from widemargin.native.jit import compiled, inner
 from widemargin.native.threads import run_parts
 from widemargin.rows.matrix import Matrix, share
 
 _SAMPLED_ROWS = 60
 _LEAST_VALUES, _MOST_DENSITY = 500_000, 0.1
+_FAR_FROM_ZERO = 1e3
 _VALUE_NANOSECONDS = 0.3
 
 
@@ -65,3 +68,19 @@ def sparse_if_mostly_zero(X: Array, n_jobs: int | None = None) -> Matrix:
     parts = np.empty(starts[-1], X.dtype), np.empty(starts[-1], np.int32), starts
     run_parts(lambda *part: _store(lines, *parts, *part), cost, n_jobs)
     return (sp.csr_matrix if X.flags.c_contiguous else sp.csc_matrix)(parts, X.shape)
+
+
+def without_offsets(X: Any) -> tuple[Any, Floats | None]:
+    """Take its median from each sparse column that is full and far from zero, as a date is.
+
+    Its spread would be lost in the rounding of its products. Also returns what was taken.
+    """
+    is_csr, n_rows = X.format == "csr", X.shape[0]
+    first = slice(X.indptr[1]) if is_csr else X.indptr[:-1][np.diff(X.indptr) == n_rows]
+    if not (np.abs(X.data[first]) > _FAR_FROM_ZERO).any():
+        return X, None
+    counts = np.bincount(X.indices, minlength=X.shape[1]) if is_csr else np.diff(X.indptr)
+    full, offsets = np.flatnonzero(counts == n_rows), np.zeros(X.shape[1])
+    offsets[full] = np.median(X[:, full].toarray(), axis=0)
+    values = X.data - (offsets[X.indices] if is_csr else offsets.repeat(counts))
+    return type(X)((values, X.indices, X.indptr), X.shape), offsets

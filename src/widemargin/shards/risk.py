@@ -123,6 +123,8 @@ class SummedRisk:
     def hessian(
         self, coef: Floats, outputs: Pair, columns: Indices | None, rough: Roughness
     ) -> Floats:
+        if rough.most_rows > 10 * self.shape[1]:  # such a sample grows, and could not be foreseen
+            rough = Roughness(rough.is_single)
         blocks, self._rough = self._at(coef).blocks, rough
         self._at(coef).needed_hessian = True
         block = blocks.get((outputs, EXACT), blocks.get((outputs, rough)))
@@ -150,6 +152,9 @@ class SummedRisk:
 
     def hessian_edges(self, coef: Floats) -> tuple[Floats, Floats]:
         return self.risks.total(methodcaller("hessian_edges", coef))
+
+    def n_fading(self, before: Floats, coef: Floats) -> int:
+        return self._total("n_fading", before, coef)
 
     def smoothed(self, smoothing: float, anchor: Floats | None) -> "SummedRisk":
         """The rows' multipliers follow from the anchors so far, so a lost shard can replay them."""

@@ -1,6 +1,6 @@
 """Training of the linear models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from widemargin.models.linear_model import LinearModel
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.blas import single_threaded_blas
 from widemargin.rows.design import Design, MatrixDesign, typical_row
-from widemargin.rows.sparsity import sparse_if_mostly_zero
+from widemargin.rows.sparsity import sparse_if_mostly_zero, without_offsets
 from widemargin.solvers.driver import Certificate, Run, combine
 from widemargin.solvers.linear.jobs import are_side_by_side, run_jobs
 from widemargin.solvers.linear.losses import SQUARED_ERROR
@@ -63,6 +63,15 @@ def _moments(design: Design, weights: Floats) -> tuple[Floats, Floats]:
     return means[0, :-1], np.where(squares > 0, np.sqrt(squares / weights.sum()), 1.0)[0, :-1]
 
 
+def _design_of(X: Any, weights: Floats, may_shift: bool, n_jobs: int | None) -> MatrixDesign:
+    if not (may_shift and sp.issparse(X)):
+        return MatrixDesign(X, typical_row(X, weights) if may_shift else None, n_jobs)
+    X, offsets = without_offsets(X)
+    design = MatrixDesign(X, None, n_jobs)
+    design.offsets = offsets
+    return design
+
+
 class LinearTrainer:
     """The problems that `settings` make of some data.
 
@@ -89,8 +98,7 @@ class LinearTrainer:
             X = sparse_if_mostly_zero(X, run.n_jobs)
         self.design: Design = X
         if sp.issparse(X) or isinstance(X, np.ndarray):
-            shift = typical_row(X, targets.weights) if settings.has_free_intercept else None
-            self.design = MatrixDesign(X, shift, run.n_jobs)
+            self.design = _design_of(X, targets.weights, settings.has_free_intercept, run.n_jobs)
         deviations = None
         if settings.standardize:
             means, deviations = _moments(self.design, targets.weights)
@@ -102,10 +110,9 @@ class LinearTrainer:
             is_wide = self.design.n_features > _MANY_COLUMNS and not self.penalty.is_smooth
             by_columns = is_wide or self.goal.method == "cd"
             self.design = self.design.stored_by("csc" if by_columns else "csr")
-        design = self.design
-        self._shift = (
-            design.shift if isinstance(design, MatrixDesign) and design.is_shifted else None
-        )
+        self._shift = None
+        if isinstance(design := self.design, MatrixDesign):
+            self._shift = design.shift if design.is_shifted else design.offsets
         self.errors = None
         if targets.each[0].loss == SQUARED_ERROR:
             self.errors = SquaredErrors([self.problem(target).risk for target in targets.each])
@@ -217,7 +224,8 @@ class LinearTrainer:
 
     def _misplaced(self, model: LinearModel) -> Array:
         assert isinstance(self.design, MatrixDesign)
-        return misplaced(model.scores(self.design.X), self.targets)
+        offsets = 0.0 if self.design.offsets is None else model.coef @ self.design.offsets
+        return misplaced(model.scores(self.design.X) + offsets, self.targets)
 
 
 def _rescaled(certificate: Certificate, scale: float) -> Certificate:
@@ -241,6 +249,24 @@ def regression_trainer(
     return LinearTrainer(X, targets, settings, run)
 
 
+def _fit(
+    X: Any,
+    settings: LinearSettings,
+    start: LinearModel | None,
+    trainer_of: Callable[[Any], LinearTrainer],
+) -> LinearFit:
+    """Among millions of hashed columns, even a penalty for each would take longer than the fit."""
+    narrow = sp.issparse(X) and settings.treats_columns_alike
+    narrow = narrow and MatrixDesign(X).without_empty_columns()
+    if not narrow or (start is not None and start.coef.shape[1] != X.shape[1]):
+        return trainer_of(X).fit(start)
+    design, columns = narrow
+    fit = trainer_of(design.X).fit(start and replace(start, coef=start.coef[:, columns]))
+    coef = np.zeros((len(fit.model.coef), X.shape[1]))
+    coef[:, columns] = fit.model.coef
+    return replace(fit, model=replace(fit.model, coef=coef))
+
+
 @np.errstate(all="ignore")
 def train_classifier(
     X: Any,
@@ -252,7 +278,8 @@ def train_classifier(
     start: LinearModel | None = None,
 ) -> LinearFit:
     """Fit a linear classifier to `classes[labels]`."""
-    return classification_trainer(X, labels, classes, sample_weight, settings, run).fit(start)
+    given = labels, classes, sample_weight, settings, run
+    return _fit(X, settings, start, lambda rows: classification_trainer(rows, *given))
 
 
 @np.errstate(all="ignore")
@@ -265,5 +292,6 @@ def train_regressor(
     start: LinearModel | None = None,
 ) -> LinearFit:
     """Fit a linear regression to `values`: one target, or a column for each of several."""
-    fit = regression_trainer(X, values, sample_weight, settings, run).fit(start)
+    given = values, sample_weight, settings, run
+    fit = _fit(X, settings, start, lambda rows: regression_trainer(rows, *given))
     return replace(fit, is_flat=values.ndim == 1)

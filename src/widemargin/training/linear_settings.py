@@ -108,6 +108,13 @@ class LinearSettings:
     def has_free_intercept(self) -> bool:
         return bool(self.fit_intercept) and self.intercept_scaling is None
 
+    @property
+    def treats_columns_alike(self) -> bool:
+        """Whether every column has the same penalty of its own, under which an empty one is 0."""
+        is_plain = PENALTIES.get(self.penalty_name or "", ElasticPenalty) is ElasticPenalty
+        given = self.penalty_factor, self.lower_bounds, self.upper_bounds
+        return is_plain and all(setting is None for setting in given)
+
     def loss_function(self) -> Loss:
         """Return the loss of one output; softmax is the trainer's to choose."""
         return LOSSES[self.loss](self.epsilon)

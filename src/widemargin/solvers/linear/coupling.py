@@ -24,8 +24,8 @@ def _costs(risk: Risk, n_outputs: int, size: int, share: float = 1.0) -> tuple[f
     return n_outputs * (n_outputs + 1) / 2 * block, product if is_at_hand else np.inf
 
 
-def joint_nanoseconds(risk: Risk) -> float:
-    return min(_costs(risk, risk.shape[0], risk.shape[0] * risk.shape[1]))
+def joint_nanoseconds(risk: Risk, size: int) -> float:
+    return min(_costs(risk, risk.shape[0], size))
 
 
 def sampled_nanoseconds(risk: Risk) -> float:

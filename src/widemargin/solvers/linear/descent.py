@@ -7,7 +7,7 @@ import numpy as np
 
 from widemargin.native.arrays import Floats
 from widemargin.solvers.driver import Certificate, Ending
-from widemargin.solvers.linear.losses import has_corners
+from widemargin.solvers.linear.losses import SQUARED_ERROR, has_corners
 from widemargin.solvers.linear.problem import Goal, Job, Problem, Solution, Start
 from widemargin.solvers.linear.risk import DesignRisk, Evaluation, Risk
 
@@ -97,6 +97,8 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Start | None) -
     is_held = penalty.is_ridge and not smoothing
     least_size = _LEAST_PENALISED_OBJECTIVE if is_held else _LEAST_OBJECTIVE
     least_size *= risk.total_weight * unit ** (1 if smoothing else 2)
+    is_bending = risk.loss.is_gradual and risk.loss != SQUARED_ERROR
+    may_hide, before = is_bending and problem.preconditioner is None and goal.most_doubt > 1, coef
     aim = min(goal.tol, _EXACT) if problem.is_small else goal.tol
     watch, history = StallWatch(method.patience, goal.tol), []
     gain, doubt, n_polishing, last_sharpened = math.inf, 1.0, 0, 0
@@ -115,6 +117,10 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Start | None) -
             doubt *= min(max(0.1 * value / (here.loss + 1e-300), 1.0), 1e4)
         is_settled = doubt < math.inf and not gain > _SETTLED * size / max(1.0, 1e-4 * doubt)
         estimate = 0.0 if is_settled else max(gain, 1e-300) * doubt
+        # A few wild values can own a column's curvature, and hide all that it has to give.
+        is_last = may_hide and estimate <= goal.tol * size and not gap <= goal.tol * size
+        if is_last and risk.n_fading(before, coef):
+            estimate = math.inf
         unsolved = gap if gap < estimate else estimate
         slack = here.slack if here.slack > _NO_SLACK * size else 0.0
         distance = min(unsolved + slack, objective) / size
@@ -132,6 +138,7 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Start | None) -
             smoothing = max(smoothing * ratio, _LEAST_SMOOTHING * unit)
             risk, last_sharpened = risk.smoothed(smoothing, coef), len(history)
             here = risk.evaluate(coef)
+        before = coef
         coef, gain, doubt = method.move(risk, coef, here, distance)
         doubt = min(doubt, goal.most_doubt)
     ending = "optimal" if distance <= goal.tol else ending

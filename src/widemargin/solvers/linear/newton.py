@@ -118,7 +118,7 @@ class Newton:
             for n_rows in (self._most_rows, _ROWS_A_COLUMN_TO_HELP * size)
         )
         if n_outputs > 1:
-            self._whole_cost = joint_nanoseconds(risk)
+            self._whole_cost = joint_nanoseconds(risk, n_outputs * size)
         self._steps = _FIRST_STEPS * (1 if risk.loss.is_gradual else 4)
         if problem.is_small:
             self._steps = math.inf if n_outputs <= 3 else 6 * _FIRST_STEPS
@@ -126,7 +126,7 @@ class Newton:
         self._sample_cost = math.inf if n_outputs == 1 else sampled_nanoseconds(risk)
         self._last_steps = 0
         self._kept: Inverse | None = None
-        self._last_gain = math.inf
+        self._last_gain, self._before = math.inf, np.empty(0)
         self._least_diagonal = np.zeros(size)  # under corners, a trace of what it has been
 
     def _is_affordable(self, nanoseconds: float, size: int, n_factors: int) -> bool:
@@ -146,12 +146,13 @@ class Newton:
             self._uses_sample |= self._is_affordable(self._sample_cost, n_outputs * size, 1)
             self._uses_blocks |= self._is_affordable(n_outputs * self._block_cost, size, n_outputs)
 
-    def _is_settled(self, risk: Risk, pull: Floats, loss: float) -> bool:
+    def _is_settled(self, risk: Risk, coef: Floats, pull: Floats, loss: float) -> bool:
         """Return whether the last Hessian left so little that it will do again."""
         if not risk.loss.is_gradual or self._kept is None or self._problem.is_small:
             return False
         gain = float(np.vdot(pull, self._kept(pull))) / 2
-        return gain < min(0.02 * self._last_gain, 1e-2 * loss)
+        is_near = gain < min(0.02 * self._last_gain, 1e-2 * loss)
+        return is_near and not risk.n_fading(self._before, coef)
 
     def move(self, risk: Risk, coef: Floats, here: Evaluation, distance: float) -> Move:
         pull = -(here.gradient + self._penalty.times(coef))
@@ -161,7 +162,7 @@ class Newton:
         if not self._uses_whole:
             self._choose(*risk.shape)
         if self._uses_whole:
-            if not self._is_settled(risk, pull, here.loss):
+            if not self._is_settled(risk, coef, pull, here.loss):
                 self._kept = self._inverse_of(risk, coef, range(len(coef)))
             assert self._kept is not None
             direction, doubt = self._kept(pull), 1.0
@@ -182,7 +183,7 @@ class Newton:
         step = step_length(risk, self._penalty, coef, here, direction, _LONGEST_STEP)
         if gain < GROWING_SHARE * here.loss or (step < 0.7 and gain > 0.2 * self._last_gain):
             self._most_rows *= 2
-        self._last_gain = gain
+        self._last_gain, self._before = gain, coef
         return Move(coef + step * direction if step else coef, gain, doubt)
 
     def _hessian(self, risk: Risk, coef: Floats, outputs: range) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.design import MatrixDesign
 from widemargin.solvers.linear.column_descent import MOST_SWEEPS, ColumnModel
+from widemargin.solvers.linear.coupling import joint_nanoseconds
 from widemargin.solvers.linear.descent import SUDDEN_DOUBT, Move, gradual_doubt, least_curvature
 from widemargin.solvers.linear.gram_descent import descend_gram
 from widemargin.solvers.linear.line_search import step_length
@@ -29,6 +30,7 @@ _FEW_COLUMNS = 200
 # While a step gains this share of the loss, curvature falls along the next, which is stretched.
 _BENDING_SHARE, _MOST_STRETCH = 0.02, 1.6
 _FAR_SHARE = 3e-3  # of the loss, that a step far from the optimum gains
+_OUTPUT_NANOSECONDS = 200e3
 _FACE_COST = 0.05  # nanoseconds for each unit of the size cubed, to solve through a Gram matrix
 
 
@@ -88,6 +90,14 @@ def gram_serves(risk: Risk, n_violators: int) -> bool:
     return not is_sparse or n_violators <= _SPARSE_NEWCOMERS
 
 
+def _levelled(penalty: ElasticPenalty, coef: Floats) -> Floats:
+    """Softmax ignores what all the classes share, so take out their median if that costs less."""
+    level = coef - np.median(coef, axis=0)
+    costs = [(penalty.l1 * np.abs(w) + penalty.l2 * w * w / 2).sum(axis=0) for w in (level, coef)]
+    is_better = (costs[0] < costs[1]) & (penalty.clipped(level) == level).all(axis=0)
+    return np.where(is_better, level, coef)
+
+
 class ProximalNewton:
     patience = 50
 
@@ -95,6 +105,7 @@ class ProximalNewton:
         self._penalty, self._is_small = problem.penalty, problem.is_small
         self._goal, self._last_gain = goal, math.inf
         self._n_struggles = 0  # descents on the columns that ran out of sweeps
+        self._n_apart = 0
         self._stretch, self._hessians = 1.0, SetHessians(is_exact=problem.is_small)
         risk, width = problem.risk, problem.risk.shape[1]
         is_cheap = width < 500 and risk.hessian_nanoseconds(width) < 12 * risk.product_nanoseconds
@@ -129,6 +140,15 @@ class ProximalNewton:
             is_short |= model.is_confined() or not is_settled
         return target, is_short
 
+    def _takes_outputs_apart(self, risk: Risk, size: int) -> bool:
+        """Steps for each output alone serve until they have cost as much as a few joint ones."""
+        if (n_outputs := risk.shape[0]) == 1:
+            return False
+        apart = n_outputs * (risk.hessian_nanoseconds(size // n_outputs) + _OUTPUT_NANOSECONDS)
+        joint = joint_nanoseconds(risk, size) + _FACE_COST * size**3
+        is_dear = joint > (8 + self._n_apart / 3) * apart and not self._is_small
+        return is_dear or size > MOST_GRAM_COLUMNS
+
     def move(self, risk: Risk, coef: Floats, here: Evaluation, distance: float) -> Move:
         penalty, (chosen, is_complete) = self._penalty, self._working_set(coef, here)
         size = int(np.count_nonzero(chosen))
@@ -139,12 +159,12 @@ class ProximalNewton:
         is_exact = self._is_small or wasted > _FACE_COST * size**3
         most = MOST_GRAM_COLUMNS if is_exact else gram_limit(risk)
         is_by_columns = size > most and _reads_columns(risk)
-        is_short = False
+        is_short, is_apart = False, self._takes_outputs_apart(risk, size)
         if is_by_columns:
             target, is_short = self._descend_columns(risk, coef, here, chosen, forcing)
         else:
             target, groups = coef.copy(), chosen[None]
-            if size > MOST_GRAM_COLUMNS:  # one output at a time
+            if is_apart:
                 groups = chosen & np.eye(len(coef), dtype=bool)[:, :, None]
             for some in groups:
                 target[some] = self._minimise(risk, coef, here, some, least_gain)
@@ -155,13 +175,19 @@ class ProximalNewton:
         doubt = self._doubt(risk, gain, step > 0.9 and not is_short, is_by_columns)
         if is_by_columns:
             self._reach *= 2.0 if is_short and step > 0.9 else 0.5 if step < 0.4 else 1.0
-        elif size > MOST_GRAM_COLUMNS and len(coef) > 1:
-            doubt *= 100.0  # the outputs were taken apart
+        elif is_apart:
+            doubt *= 100.0
+            self._n_apart += 1
         is_bending = step == 1 and risk.loss != SQUARED_ERROR and share > _BENDING_SHARE
         self._stretch = min(1 + 3 * share, _MOST_STRETCH) if is_bending else 1.0
         self._hessians.sample_multiple *= 2 if share < GROWING_SHARE or step < 0.7 else 1
         self._last_gain = gain * step if step else gain
-        return Move(penalty.clipped(coef + step * direction), gain, doubt)
+        coef = penalty.clipped(coef + step * direction)
+        return Move(
+            _levelled(penalty, coef) if len(coef) > 1 and (is_apart or is_by_columns) else coef,
+            gain,
+            doubt,
+        )
 
     def _doubt(self, risk: Risk, gain: float, is_whole_step: bool, is_by_columns: bool) -> float:
         if not is_by_columns and self._hessians.was_single:

@@ -13,6 +13,9 @@ from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.design import Design, MatrixDesign, Roughness
 from widemargin.solvers.linear.losses import CoupledTerms, Loss, Softmax, Terms, Tube
 
+# Below this curvature, even a value 1e10 times its column's others adds little to the Hessian.
+_FADED = 1e-20
+
 AnyDesign = TypeVar("AnyDesign", bound=Design)
 
 
@@ -51,6 +54,9 @@ class Risk(Protocol):
     def hessian_edges(self, coef: Floats) -> tuple[Floats, Floats]:
         """Return the diagonal and the intercept's row of each output's own block."""
 
+    def n_fading(self, before: Floats, coef: Floats) -> int:
+        """Count the curvatures that halved on the way from `before`, and could yet matter."""
+
     def smoothed(self, smoothing: float, anchor: Floats | None) -> "Risk":
         """Return the risk of a `Tube` loss, anchored at the multipliers that `anchor` has here."""
 
@@ -84,6 +90,7 @@ class DesignRisk(Generic[AnyDesign]):
         self.product_nanoseconds = design.product_nanoseconds
         self._point: _Point | None = None
         self._line: _Line | None = None
+        self._before: tuple[Floats, Floats] | None = None  # the last point, and its curvatures
 
     def _terms_of(self, scores: Floats) -> Terms:
         return self.loss.terms(scores, self.targets, self.weights)
@@ -93,6 +100,9 @@ class DesignRisk(Generic[AnyDesign]):
             self._point.coef = coef
             return self._point
         line, self._line = self._line, None
+        self._before = (
+            None if self._point is None else (self._point.coef, self._point.terms.curvatures)
+        )
         if line and line.last and _same(coef, line.origin.coef + line.last[0] * line.direction):
             self._point = _Point(coef, *line.last[1:])
         else:
@@ -149,6 +159,12 @@ class DesignRisk(Generic[AnyDesign]):
         curvatures = self.terms(coef).curvatures
         diagonal = np.array([self.design.squares(weights) for weights in curvatures])
         return diagonal, self.design.transposed_times(curvatures)
+
+    def n_fading(self, before: Floats, coef: Floats) -> int:
+        is_known = self._before is not None and _same(before, self._before[0])
+        old = self._before[1] if self._before and is_known else self.terms(before).curvatures
+        new = self.terms(coef).curvatures
+        return int(np.count_nonzero((2 * new < old) & (old > _FADED * self.weights)))
 
     def anchored(self, multipliers: Floats | None, smoothing: float) -> Self:
         assert isinstance(self.loss, Tube)

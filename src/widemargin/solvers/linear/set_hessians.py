@@ -19,7 +19,7 @@ _JITTER, _SINGLE_JITTER = 1e-11, 1e-5
 class SetHessians:
     def __init__(self, is_exact: bool) -> None:
         self._is_exact, self._n_single_left = is_exact, _MOST_SINGLE_STEPS
-        self._kept: tuple[Array, Floats] | None = None
+        self._kept: tuple[Array, Floats, Floats] | None = None  # with its variables and point
         self.sample_multiple = 1.0
         self.was_single = False  # its jitter then hid what nearly dependent columns have to give
 
@@ -33,7 +33,8 @@ class SetHessians:
     def at(self, risk: Risk, coef: Floats, chosen: Array, is_far: bool) -> Floats:
         """Return the Hessian of the `chosen` variables, which the caller must not alter."""
         kept, self._kept = self._kept, None
-        if kept is not None and not is_far and not (chosen & ~kept[0]).any():
+        is_covered = kept is not None and not is_far and not (chosen & ~kept[0]).any()
+        if kept is not None and is_covered and not risk.n_fading(kept[2], coef):
             places = np.flatnonzero(chosen[kept[0]])
             return kept[1][np.ix_(places, places)]
         rough = self._roughness(risk, int(np.count_nonzero(chosen)), is_far)
@@ -44,5 +45,5 @@ class SetHessians:
         self.was_single = rough.is_single
         hessian.flat[:: len(hessian) + 1] *= 1 + (_SINGLE_JITTER if rough.is_single else _JITTER)
         if risk.loss.is_gradual and not (self._is_exact or rough.is_single):
-            self._kept = chosen, hessian
+            self._kept = chosen, hessian, coef
         return hessian
