@@ -1,5 +1,6 @@
 """The automatic estimators, against the search that a careful user would write."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,6 +25,11 @@ def grid_search(model, given):
     scaler, powers = MaxAbsScaler() if given.is_sparse else StandardScaler(), 4.0 ** np.arange(4)
     grid = {"svm__C": powers, "svm__gamma": powers / 16 / given.n_features}
     return GridSearchCV(Pipeline([("scale", scaler), ("svm", model)]), grid, n_jobs=-1)
+
+
+def _after_starting_workers(side):
+    GridSearchCV(svm.SVC(), {"C": range(1, 20)}, n_jobs=-1).fit(np.eye(10), [0, 1] * 5)
+    return side()
 
 
 def _column_pipeline():
@@ -52,7 +58,8 @@ def races(given):
     if given.name in _INPUTS:
         for ours, model in (AutoClassifier, svm.SVC()), (AutoRegressor, svm.SVR()):
             peer = grid_search(model, given)
-            yield from estimator_race(ours.__name__, ours(), peer, given, "GridSearchCV")
+            for race in estimator_race(ours.__name__, ours(), peer, given, "GridSearchCV"):
+                yield replace(race, peer=partial(_after_starting_workers, race.peer))
     if given.name in ("tiny", "usual", "tenfold"):
         models = AutoClassifier(model="logistic", C=1), _column_pipeline()
         sides = (partial(_frame_jobs, model, given) for model in models)

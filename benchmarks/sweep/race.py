@@ -85,6 +85,7 @@ def _run(side, n_threads, pipe):
             pipe.send((name, _lap(job, start_clock)))
     except Exception as error:
         pipe.send((name, Lap(float("nan"), ending=f"{type(error).__name__}: {error}"[:200])))
+    os._exit(0)  # an ordinary exit would wait for joblib's idle workers
 
 
 def laps(side, n_threads, patience):
