@@ -205,7 +205,19 @@ def test_a_mistake_gets_one_message_and_changes_no_file(run, churn, arguments, c
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_a_model_never_replaces_a_table(run, churn):
-    before = Path("new.csv").read_bytes()
-    assert "would replace new.csv" in run.refusal("fit customers.csv --target churned -o new.csv")
-    assert Path("new.csv").read_bytes() == before
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("fit customers.csv --target churned -o", "new.csv"),
+        ("fit customers.csv --target churned -o", "new.txt"),
+        ("evaluate churn.wm customers.csv --report", "new.csv"),
+        ("export churn.wm --to onnx -o", "new.csv"),
+        ("predict churn.wm new.csv -o", "kernel.wm"),
+        ("predict churn.wm new.csv -o", "kernel.model"),
+    ],
+)
+def test_an_output_never_replaces_another_kind_of_file(run, churn, line, name):
+    before = Path("new.csv" if "new" in name else "kernel.wm").read_bytes()
+    Path(name).write_bytes(before)
+    assert f"would replace {name}" in run.refusal(f"{line} {name}")
+    assert Path(name).read_bytes() == before

@@ -22,11 +22,11 @@ def export(model_path: str, to: str | None, output: str, as_json: bool) -> None:
 
     Scaling goes along. For a LIBSVM kernel model it is a second file, FILE.range.
     """
-    from widemargin.formats.atomic import check_output
+    from widemargin.cli import outputs
     from widemargin.formats.export.exporting import export_saved
     from widemargin.formats.model_file import read_model
 
-    check_output(output, model_path)
+    outputs.check(output, "other", model_path)
     files = list(map(str, export_saved(read_model(model_path).model, output, to)))
     lines = [f"Wrote {' and '.join(files)}."]
     if len(files) > 1:

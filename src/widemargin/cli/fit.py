@@ -75,7 +75,7 @@ def fit(
     Whatever is not pinned by an option is chosen by cross-validation.
     """
     started = clock.now()
-    from widemargin.formats.atomic import check_output
+    from widemargin.cli import outputs
     from widemargin.solvers.driver import Run
     from widemargin.tables.loading import Roles, training_rows
     from widemargin.tables.parts import files_of
@@ -83,8 +83,7 @@ def fit(
     from widemargin.tuning.automatic import choose_model
     from widemargin.tuning.folds import Target
 
-    check_output(output, *files_of(data))
-    _refuse_replacing_a_table(Path(output))
+    outputs.check(output, "model", *files_of(data))
     reporting.check(report, output, data)
     wishes, notes = wishes_from(given), Notes()
     roles = Roles(given["target"], given["weights"], given["group"])
@@ -107,14 +106,6 @@ def fit(
     if report:
         reporting.of_fit(report, output, model, rows, choice.held_out)
     _show(model, output, as_json)
-
-
-def _refuse_replacing_a_table(output: Path) -> None:
-    from widemargin.tables.source import BINARY_ENDINGS, TEXT_ENDINGS
-
-    is_table = output.suffix.lower() in {*TEXT_ENDINGS, *BINARY_ENDINGS}
-    if is_table and output.is_file():
-        raise ValueError(f"-o names the model's file, and would replace {output}. Use a .wm name.")
 
 
 def wishes_from(given: dict[str, Any]) -> Any:

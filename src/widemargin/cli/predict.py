@@ -44,13 +44,13 @@ def predict(
     Writes CSV with a `prediction` column, one row for each row of DATA, in order. DATA may
     also be a folder or quoted pattern of parts.
     """
+    from widemargin.cli import outputs
     from widemargin.cli.opening import open_model
-    from widemargin.formats.atomic import check_output
     from widemargin.tables.parts import files_of
     from widemargin.tables.predictions import predictions_of
 
     if output not in (None, "-"):
-        check_output(output, model_path, *files_of(data))
+        outputs.check(output, "table", model_path, *files_of(data))
     frames_of = partial(predictions_of, open_model(model_path), options, keep, target, proba)
     if scheduler is None and (memory is None or data == "-"):
         write_predictions(frames_of(data, note), output, as_json)

@@ -19,14 +19,14 @@ option = click.option("--report", metavar="FILE", help="Also write a report, as 
 
 def check(report: str | None, model_path: str, data: str) -> None:
     """Check, before the long work, that the report can be written and would replace neither."""
-    from widemargin.formats.atomic import check_output
+    from widemargin.cli import outputs
     from widemargin.tables.parts import files_of
 
     if report is None:
         return
     if Path(report).resolve() == Path(model_path).resolve():
         raise ValueError(f"--report names {report}, the model's own file. Write to another file.")
-    check_output(report, *files_of(data), model_path)
+    outputs.check(report, "other", *files_of(data), model_path)
 
 
 def _naming(option: str, path: str) -> str:

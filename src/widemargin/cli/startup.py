@@ -19,23 +19,6 @@ class _Deferred(ModuleType):
         return getattr(importlib.import_module(self.__name__), attribute)
 
 
-def _announce_compiling() -> None:
-    from numba.core import event
-
-    class Announcer(event.Listener):
-        is_said = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.is_said:
-                print("Compiling for this processor. Later runs skip this.", file=sys.stderr)
-            self.is_said = True
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    event.register("numba:compile", Announcer())
-
-
 def prepare_process() -> None:
     """Call this once, at the start of a process that is ours."""
     # So that an unfinished output is removed.
@@ -58,5 +41,3 @@ def _import_quickly() -> None:
         vars(np).setdefault(name, _Deferred(f"numpy.{name}"))
     # From deep within other imports, numba's has been seen to take a tenth of a second longer.
     importlib.import_module("numba")
-    if sys.stderr.isatty():
-        _announce_compiling()

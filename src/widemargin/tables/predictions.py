@@ -12,11 +12,12 @@ from widemargin.tables.encoder import Levels
 from widemargin.tables.kinds import as_text
 from widemargin.tables.loading import Batch, new_rows
 from widemargin.tables.model import TableModel
-from widemargin.tables.source import BINARY_ENDINGS, ReadOptions
+from widemargin.tables.source import ReadOptions
 
 # Writes frames as one table, and yields the number of rows in each.
 Writer = Callable[[Iterable[pl.DataFrame], BinaryIO], Iterator[int]]
 
+_BINARY_ENDINGS = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz", ".zip")
 _FEATURES_AT_ONCE = 2**21
 # A spreadsheet takes these for formulas; but a number, or a sign on its own, is harmless.
 _FORMULA = r"^(\s*[-+=@\uff0b\uff0d\uff1d\uff20]|[\t\r])"
@@ -129,7 +130,7 @@ _WRITERS: dict[str, Writer] = {
 
 def writer_for(ending: str) -> Writer:
     """Return the writer that a file name's ending calls for, which is usually that of CSV."""
-    if ending in BINARY_ENDINGS:
+    if ending in _BINARY_ENDINGS:
         raise ValueError(
             f"Predictions are written as text, which a {ending} file is not. Give a name that "
             f"ends in .csv, {', '.join(_WRITERS)}."

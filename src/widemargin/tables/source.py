@@ -28,7 +28,6 @@ from widemargin.tables.spelling import counted
 MOST_COLUMNS = 200_000
 DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 TEXT_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson")
-BINARY_ENDINGS = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
