@@ -1,10 +1,10 @@
 """The automatic estimators, against the search that a careful user would write."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from sklearn import svm
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
-from benchmarks.sweep.estimators import estimator_race
+from benchmarks.sweep.estimators import estimator_jobs
 from benchmarks.sweep.race import Race
 from benchmarks.sweep.tables import mixed_columns
 
@@ -27,9 +27,10 @@ def grid_search(model, given):
     return GridSearchCV(Pipeline([("scale", scaler), ("svm", model)]), grid, n_jobs=-1)
 
 
-def _after_starting_workers(side):
-    GridSearchCV(svm.SVC(), {"C": range(1, 20)}, n_jobs=-1).fit(np.eye(10), [0, 1] * 5)
-    return side()
+def _warm_jobs(search, given):
+    """A first, small fit loads the code and starts any workers."""
+    clone(search).fit(given.X[:50], np.arange(50) % 2)
+    return estimator_jobs(search, given)
 
 
 def _column_pipeline():
@@ -56,10 +57,10 @@ def races(given):
     from widemargin import AutoClassifier, AutoRegressor
 
     if given.name in _INPUTS:
-        for ours, model in (AutoClassifier, svm.SVC()), (AutoRegressor, svm.SVR()):
-            peer = grid_search(model, given)
-            for race in estimator_race(ours.__name__, ours(), peer, given, "GridSearchCV"):
-                yield replace(race, peer=partial(_after_starting_workers, race.peer))
+        pairs = [(AutoClassifier, svm.SVC()), (AutoRegressor, svm.SVR())]
+        for ours, model in pairs[: 2 if given.n_classes == 2 else 1]:
+            sides = (partial(_warm_jobs, x, given) for x in (ours(), grid_search(model, given)))
+            yield Race(ours.__name__, *sides, "GridSearchCV")
     if given.name in ("tiny", "usual", "tenfold"):
         models = AutoClassifier(model="logistic", C=1), _column_pipeline()
         sides = (partial(_frame_jobs, model, given) for model in models)
