@@ -1,8 +1,10 @@
 """Whole commands, start-up included.
 
 `widemargin` races scripts.py, and the `wm-*` commands race LIBSVM's and LIBLINEAR's programs.
+Linux counts a command's memory from before it starts, so none shows less than the sweep's own.
 """
 
+import os
 import shlex
 import subprocess
 import sys
@@ -49,7 +51,15 @@ _CLASSIC = [
 
 def _command(folder, *words):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return partial(subprocess.run, words, cwd=folder, check=True, **quiet)
+
+    def run():
+        process = subprocess.Popen(words, cwd=folder, **quiet)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, words)
+        return usage
+
+    return run
 
 
 def _ours(folder, line):

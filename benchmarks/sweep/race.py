@@ -49,10 +49,11 @@ def _once(job):
     ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed earlier would be had for nothing
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak
     before, start = _own_megabytes("VmRSS"), time.perf_counter()
-    job()
+    result = job()
     seconds = time.perf_counter() - start
-    commands = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
-    return seconds, max(_own_megabytes("VmHWM") - before, commands)
+    if isinstance(result, resource.struct_rusage):  # of a command
+        return seconds, result.ru_maxrss / 1e3
+    return seconds, _own_megabytes("VmHWM") - before
 
 
 def _lap(job, start_clock):
