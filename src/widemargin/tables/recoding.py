@@ -7,7 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 # Offered a second code page for Latin letters, chardet misreads one small Western table in ten.
-_ENCODINGS = ["cp1252", "cp1251", "cp1253", "cp932", "gb18030", "cp949", "utf-16-le", "utf-16-be"]
+_ENCODINGS = [
+    *("cp1252", "cp1251", "cp1253", "cp1255", "cp1256"),
+    *("cp932", "gb18030", "cp949", "utf-16-le", "utf-16-be"),
+]
 _WORD = re.compile(rb"[A-Za-z\x81-\xff]{3,}")
 
 

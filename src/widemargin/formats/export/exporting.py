@@ -26,7 +26,7 @@ def export_saved(saved: Saved, path: PathLike, to: str | None) -> list[Path]:
         to = "onnx"
     if to not in FORMATS:
         given = "" if to is None else f"; not {to!r}"
-        raise ValueError(f"Choose a format to export to (--to): {', '.join(FORMATS)}{given}.")
+        raise ValueError(f"Choose a format (--to, or to= in Python): {', '.join(FORMATS)}{given}.")
     machine = machine_of(saved)
     if to == "onnx":
         from widemargin.formats.export.to_onnx import to_onnx
