@@ -89,8 +89,13 @@ def test_a_port_in_use_is_a_plain_error(port):
 
 def test_ctrl_c_stops_it_quietly():
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A suite that was started in the background ignores SIGINT, and so would its children.
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(DEMO, **pipes) as process:
-        assert "http://127.0.0.1:" in process.stdout.readline()
-        process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=30)[1] in ("", "Note: Interrupted.\n")
+        try:
+            assert "http://127.0.0.1:" in process.stdout.readline()
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=30)[1] in ("", "Note: Interrupted.\n")
+        finally:
+            process.kill()
     assert process.returncode in (0, 130)
