@@ -70,10 +70,13 @@ def test_a_full_disk_only_means_compiling_again(start, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sets the folders as Linux names them")
-def test_without_a_home_the_temporary_folder_serves(start, tmp_path):
-    homeless = {"HOME": os.devnull, "XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": "", "TMPDIR": tmp_path}
+def test_without_a_home_the_temporary_folder_serves(start, tmp_path, monkeypatch):
+    homeless = {"XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": "", "TMPDIR": tmp_path}
+    stranger = "import pwd; pwd.getpwuid = {}.__getitem__"
+    (tmp_path / "program.py").write_text(stranger + PROGRAM.format(factor=2))
+    monkeypatch.delenv("HOME", raising=False)
     assert output(start(**homeless)) == ["14", "1.0", "compiled"]
-    assert output(start(**homeless)) == ["14", "1.0", "loaded"]
+    assert output(start(**homeless, HOME=os.devnull)) == ["14", "1.0", "loaded"]
 
 
 def test_an_edit_to_an_imported_constant_is_compiled_anew(start, tmp_path):

@@ -31,7 +31,8 @@ def _candidate_folders() -> Iterator[Path]:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         yield Path(chosen, _PACKAGE)
         return
-    yield platformdirs.user_cache_path(_PACKAGE)
+    with contextlib.suppress(RuntimeError):  # a container's user may have no home at all
+        yield platformdirs.user_cache_path(_PACKAGE)
     if hasattr(os, "getuid"):
         with contextlib.suppress(OSError):
             shared = Path(tempfile.gettempdir(), f"{_PACKAGE}-{os.getuid()}")
