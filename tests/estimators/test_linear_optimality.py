@@ -325,6 +325,24 @@ def test_l1_on_raw_and_nearly_dependent_columns(seed):
     assert reached / least - 1 <= 1e-4
 
 
+@pytest.mark.parametrize(
+    "model", [LogisticRegression(l1_ratio=1), LinearSVC(penalty="l1")], ids=repr
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_l1_finds_what_lies_between_two_all_but_equal_columns(model, seed):
+    rng = np.random.default_rng(seed)
+    X, signal = rng.normal(size=(5000, 10)) * 30, rng.normal(size=5000)
+    y = signal + 0.3 * rng.normal(size=5000) > 0
+    X[:, -1] = X[:, -2] + 1e-4 * signal
+    model = changed(model, C=1e4).fit(X, y)
+    # The same columns, but for a change of basis, give the coefficients without a penalty.
+    plain = changed(model, penalty_factor=np.zeros(10)).fit(np.c_[X[:, :-1], signal], y)
+    rival, (*others, twin, difference) = clone(model).fit(X, y), plain.coef_[0]
+    rival.coef_[0] = [*others, twin - 1e4 * difference, 1e4 * difference]
+    rival.intercept_[:] = plain.intercept_
+    assert objective(model, X, y) <= objective(rival, X, y) * (1 + 1e-4)
+
+
 @pytest.mark.parametrize("l1_ratio", [0, 0.5])
 def test_separable_raw_columns_reach_their_tiny_objective_in_few_steps(l1_ratio):
     X, _ = made_data(800, 60)

@@ -145,7 +145,11 @@ def _descend(
     progress: Floats,
     most_sweeps: int,
 ) -> None:
-    """Go on from `progress`: the number of the strength in hand, and the time owed to the face."""
+    """Go on from `progress`.
+
+    That is the number of the strength in hand, the time owed to the face, and whether the face has
+    to be solved before the end.
+    """
     face, work, width = Face(*face_parts), 0.0, len(gram)
     has_l2 = False
     for l2 in parts[1]:
@@ -164,7 +168,8 @@ def _descend(
         sweeps[k] += 1
         spent = (n_moved + 20.0) * (width + 20.0)
         work += spent
-        is_done[k] = not gain > least_gain
+        is_quiet = not gain > least_gain
+        is_done[k] = is_quiet and not progress[2]
         if is_done[k] or sweeps[k] >= most_sweeps:
             progress[0] += 1
             progress[1] = 0.0
@@ -178,10 +183,10 @@ def _descend(
             size += is_loose
             n_changes += is_loose != face.is_member[j]
         unit = size * (size + 60.0)
-        if progress[1] >= 0.25 * n_changes * unit:
+        if is_quiet or progress[1] >= 0.25 * n_changes * unit:
             _follow(gram, parts, strength, coef, face)
             n_solves = _solve_face(gram, parts, strength, coef, gradient, face)
-            progress[1] = -0.5 * (n_solves - 1) * unit
+            progress[1], progress[2] = -0.5 * (n_solves - 1) * unit, False
             work += (n_changes + 2 * n_solves) * unit
 
 
@@ -203,15 +208,17 @@ def descend_gram(
     least_gain: float,
     most_sweeps: int | None,
     run: Run,
+    solves_face: bool = False,
 ) -> Job[GramPath]:
     """Start at `coef`, where the quadratic has `gradient`, and take each strength in turn.
 
-    A strength is done with when a sweep gains no more than `least_gain`.
+    A strength is done with when a sweep gains no more than `least_gain`. Sweeps hardly move along
+    nearly dependent columns; `solves_face` makes sure that something else has tried.
     """
     coefs, gradients = np.empty((2, len(strengths), len(gram)))
     coefs[0], gradients[0] = coef, gradient
     path = GramPath(coefs, gradients, np.zeros(len(coefs), np.int64), np.zeros(len(coefs), bool))
-    face, progress = tuple(empty_face(len(gram))), np.zeros(2)
+    face, progress = tuple(empty_face(len(gram))), np.array([0.0, 0.0, solves_face])
     while True:
         most = 1 if run.is_out_of_time() else min(most_sweeps or _MOST_SWEEPS, _MOST_SWEEPS)
         _descend(gram, parts, strengths, least_gain, *path, face, progress, most)

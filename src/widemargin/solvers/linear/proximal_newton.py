@@ -25,6 +25,7 @@ from widemargin.solvers.linear.set_hessians import SetHessians
 _LEAST_NEWCOMERS, _SPARSE_NEWCOMERS = 64, 400
 _FIRST_REACH = 4.0  # in units of the scores
 _UNSTEADY_DOUBT = 300.0
+_LONGEST_STEP = 1000.0
 # Sparse columns up to this many always go through their Gram matrix, which solves exactly.
 _FEW_COLUMNS = 200
 # While a step gains this share of the loss, curvature falls along the next, which is stretched.
@@ -106,6 +107,7 @@ class ProximalNewton:
         self._goal, self._last_gain = goal, math.inf
         self._n_struggles = 0  # descents on the columns that ran out of sweeps
         self._n_apart = 0
+        self._longest_taken = 1.0  # a gain may understate what is left by as much
         self._stretch, self._hessians = 1.0, SetHessians(is_exact=problem.is_small)
         risk, width = problem.risk, problem.risk.shape[1]
         is_cheap = width < 500 and risk.hessian_nanoseconds(width) < 12 * risk.product_nanoseconds
@@ -170,9 +172,11 @@ class ProximalNewton:
                 target[some] = self._minimise(risk, coef, here, some, least_gain)
         direction = target - coef
         gain = -float(np.vdot(here.gradient, direction)) - penalty.along(coef, direction, 1.0)[0]
-        step = step_length(risk, penalty, coef, here, direction, 1.0)
+        step = step_length(risk, penalty, coef, here, direction, self._longest(coef, target, gain))
         share, gain = gain / (here.loss + 1e-300), abs(gain) if is_complete else math.inf
+        self._longest_taken = max(self._longest_taken, step)
         doubt = self._doubt(risk, gain, step > 0.9 and not is_short, is_by_columns)
+        doubt *= self._longest_taken
         if is_by_columns:
             self._reach *= 2.0 if is_short and step > 0.9 else 0.5 if step < 0.4 else 1.0
         elif is_apart:
@@ -188,6 +192,13 @@ class ProximalNewton:
             gain,
             doubt,
         )
+
+    def _longest(self, coef: Floats, target: Floats, gain: float) -> float:
+        """Gains that hardly fall show that the Hessian's jitter is holding the steps back."""
+        if not self._last_gain / 2 < gain or (np.sign(target) != np.sign(coef)).any():
+            return 1.0
+        far = coef + _LONGEST_STEP * (target - coef)
+        return _LONGEST_STEP if (self._penalty.clipped(far) == far).all() else 1.0
 
     def _doubt(self, risk: Risk, gain: float, is_whole_step: bool, is_by_columns: bool) -> float:
         if not is_by_columns and self._hessians.was_single:
@@ -209,5 +220,6 @@ class ProximalNewton:
         is_intercept = columns == coef.shape[1] - 1
         gram.flat[:: len(gram) + 1] += is_intercept * least_curvature(risk, here)
         start = self._penalty.on(columns).parts, coef[chosen], here.gradient[chosen]
-        job = descend_gram(gram, *start, np.ones(1), least_gain, 1000, self._goal.run)
+        solves_face = _FACE_COST * len(gram) ** 3 < 1e6 + risk.hessian_nanoseconds(len(gram))
+        job = descend_gram(gram, *start, np.ones(1), least_gain, 1000, self._goal.run, solves_face)
         return finish(job).coefs[0]
