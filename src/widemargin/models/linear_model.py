@@ -36,7 +36,11 @@ class LinearModel:
         """Return a column for each output. One product is bound by memory, so takes no threads."""
         if X.shape[1] != self.coef.shape[1]:
             raise ValueError(f"X has {X.shape[1]} columns, but the model has {self.coef.shape[1]}.")
-        if sp.issparse(X) or X.dtype == np.float64:
+        if sp.issparse(X) and len(self.coef) > 1 and X.nnz < X.shape[1]:
+            X = X.tocsr()  # SciPy would copy every coefficient, however few the rows
+            entries = sp.csr_array((X.data, np.arange(X.nnz), X.indptr), (X.shape[0], X.nnz))
+            scores = entries @ self.coef.T[X.indices]
+        elif sp.issparse(X) or X.dtype == np.float64:
             scores = np.asarray(X @ self.coef.T)
         else:  # converted a piece at a time
             pieces = np.array_split(X, X.size // _CHUNK_NUMBERS + 1)
