@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.timing import best_time
 from widemargin.native import clock
 
+_SET_PARENT_DEATH_SIGNAL = 1
 # Sets up, outside the clock, and returns the jobs by name. They run in order, each many times.
 Side = Callable[[], dict[str, Callable[[], object]]]
 
@@ -73,6 +74,7 @@ def _lap(job, start_clock):
 
 def _run(side, n_threads, pipe):
     os.setpgrp()
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)  # an orphan spoils timings
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:n_threads])
     threadpool_limits(n_threads)
     name = "set-up"

@@ -37,6 +37,7 @@ def _add_four(four: FourLines, factors: Four, total: Floats) -> None:
 
 @inner
 def _four_lines(values: Array, width: int, i: int, j: int, k: int, m: int) -> FourLines:
+    """Only for other `inner` functions: these views count no references."""
     first, second = values[np.uint64(i * width) :], values[np.uint64(j * width) :]
     return first, second, values[np.uint64(k * width) :], values[np.uint64(m * width) :]
 
