@@ -200,7 +200,10 @@ class Kernel:
         return choice.take(array, self.columns)
 
     def _own(self, moments: Moments) -> Moments:
-        return Moments(self._take(moments.mean), self._take(moments.variance))
+        if self.columns is None:
+            return moments
+        whole = moments.of_every_column()
+        return Moments(self._take(whole.mean), self._take(whole.variance))
 
     # What each kernel defines. These see only the chosen columns.
 

@@ -177,7 +177,7 @@ class GammaKernel(NumericKernel):
         gamma = gamma if vars(self)["gamma"] is None else vars(self)["gamma"]
         if isinstance(gamma, str):
             moments = self._as_seen(moments, standardize)
-            size = len(moments.mean) * (moments.overall_variance() if gamma == "scale" else 1.0)
+            size = moments.n_columns * (moments.overall_variance() if gamma == "scale" else 1.0)
             if gamma == "scale" and not self.geometry.is_quadratic:
                 size = self._typical_size(moments)
             gamma = 1 / float(size) if size != 0 else 1.0

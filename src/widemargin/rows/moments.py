@@ -1,12 +1,13 @@
 """Weighted means and variances of columns, and the scaling that is learnt from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.jit import compiled
 from widemargin.rows.matrix import Matrix, flat_parts
+from widemargin.rows.used_columns import ColumnSet, used_columns
 
 
 @dataclass(frozen=True)
@@ -25,18 +26,34 @@ class Scaling:
 class Moments:
     mean: Floats
     variance: Floats
+    # Empty columns may be left out. `columns` then numbers the others.
+    n_empty: int = 0
+    columns: Indices | None = None
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.mean) + self.n_empty
+
+    def of_every_column(self) -> "Moments":
+        if self.columns is None:
+            return self
+        mean, variance = np.zeros((2, self.n_columns))
+        mean[self.columns], variance[self.columns] = self.mean, self.variance
+        return Moments(mean, variance)
 
     def scaling(self) -> Scaling:
         """Return the scaling to unit variance; a constant column is only centred."""
-        return Scaling(self.mean, np.where(self.variance > 0, np.sqrt(self.variance), 1.0))
+        whole = self.of_every_column()
+        return Scaling(whole.mean, np.where(whole.variance > 0, np.sqrt(whole.variance), 1.0))
 
     def standardised(self) -> "Moments":
-        return Moments(np.zeros_like(self.mean), (self.variance > 0).astype(np.float64))
+        return replace(self, mean=np.zeros_like(self.mean), variance=np.sign(self.variance))
 
     def overall_variance(self) -> float:
         """Return the variance of all the entries together, as `X.var()` does."""
-        spread = self.mean - self.mean.sum() / len(self.mean)
-        return float(self.variance.sum() + np.square(spread).sum()) / len(self.mean)
+        centre = self.mean.sum() / self.n_columns
+        spread = np.square(self.mean - centre).sum() + self.n_empty * centre * centre
+        return float(self.variance.sum() + spread) / self.n_columns
 
 
 @compiled
@@ -83,6 +100,8 @@ def _accumulate(
 
 def column_moments(X: Matrix, weights: Floats) -> Moments:
     """Return the columns' moments, a weight of k counting as k copies of its row."""
-    sums = np.zeros((4, X.shape[1]))
-    _accumulate(*flat_parts(X), weights, int(weights.argmax()), sums)
-    return Moments(sums[0], sums[1])
+    used = ColumnSet.if_few(X)
+    sums = np.zeros((4, used.size if used else X.shape[1]))
+    _accumulate(*(used.flat_parts if used else flat_parts)(X), weights, int(weights.argmax()), sums)
+    columns = used_columns(X.indices) if used else None
+    return Moments(sums[0], sums[1], X.shape[1] - sums.shape[1], columns)

@@ -16,6 +16,7 @@ from widemargin.native.jit import compiled, inner, inner_sum
 from widemargin.native.threads import run_parts
 from widemargin.rows.matrix import Matrix, flat_parts, share, to_dense
 from widemargin.rows.moments import Scaling
+from widemargin.rows.used_columns import ColumnSet
 
 _SAMPLED_ROWS = 31
 # Past this, a panel of every feature no longer stays near the level-1 cache.
@@ -59,6 +60,8 @@ class Frame:
     shifted_columns: Indices
     is_sparse: bool
     entry_nanoseconds: float
+    # If given, the arrays are of these columns only, and of one more that stands for the rest.
+    used: ColumnSet | None
 
     @cached_property
     def squared_origin(self) -> float:
@@ -71,7 +74,10 @@ def sample_of(X: Matrix) -> Matrix:
 
 def choose_frame(X: Matrix, scaling: Scaling | None, geometry: Geometry, term_cost: float) -> Frame:
     n_rows, n_features = X.shape
-    sample = sample_of(X)
+    sample, used = sample_of(X), None if scaling else ColumnSet.if_few(X)
+    if used:
+        n_features, indices = used.size + 1, used.places(sample.indices)
+        sample = sp.csr_matrix((sample.data, indices, sample.indptr), (sample.shape[0], n_features))
     n_sampled, shift = max(1, sample.shape[0]), np.zeros(n_features)
     if sp.issparse(X):
         columns, counts = np.unique(sample.indices, return_counts=True)
@@ -91,8 +97,9 @@ def choose_frame(X: Matrix, scaling: Scaling | None, geometry: Geometry, term_co
     scale = origin if scaling is None else 1 / scaling.deviation
     if geometry.is_quadratic and not geometry.of_distances:
         origin = ((0 if scaling is None else scaling.mean) - shift) * scale
-    is_sparse, cost = sparse_cost < dense_cost, FORMULA_COST + min(dense_cost, sparse_cost)
-    return Frame(geometry, shift, scale, origin, columns[shift[columns] != 0], is_sparse, cost)
+    is_sparse, shifted = sparse_cost < dense_cost or bool(used), columns[shift[columns] != 0]
+    cost = FORMULA_COST + (sparse_cost if is_sparse else dense_cost)
+    return Frame(geometry, shift, scale, origin, shifted, is_sparse, cost, used)
 
 
 @inner_sum
@@ -221,11 +228,12 @@ class Side:
 
     @classmethod
     def of(cls, X: Matrix, frame: Frame, dtype: type, n_jobs: int | None) -> "Side":
-        (n_rows, n_features), geometry = X.shape, frame.geometry
+        n_rows, n_features, geometry = X.shape[0], len(frame.shift), frame.geometry
         vectors, sums = (frame.shift, frame.scale, frame.origin), np.empty((2, n_rows))
         squares, offsets = sums
         if frame.is_sparse:
-            parts, shifted = flat_parts(X), frame.shifted_columns
+            parts = frame.used.flat_parts(X) if frame.used else flat_parts(X)
+            shifted = frame.shifted_columns
             indptr, size = np.zeros(n_rows + 1, np.int64), len(parts[0])
             count = partial(_count_stored, parts, frame.shift, len(shifted), indptr[1:])
             run_parts(count, size / 2, n_jobs)

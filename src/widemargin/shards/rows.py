@@ -47,7 +47,7 @@ def _summary(piece: Piece) -> Summary:
         used = y if summary.n_used == len(y) else y[weights > 0]
         totals = np.bincount(y, weights, len(labels)), np.bincount(used, None, len(labels))
         summary = summary._replace(labels=labels, label_totals=np.array(totals))
-    columns = column_moments(X, weights) if summary.n_used else None
+    columns = column_moments(X, weights).of_every_column() if summary.n_used else None
     is_seen = columns is not None and summary.n_used == len(weights)
     if not (is_seen and columns and np.isfinite(columns.mean).all()) and not are_finite(X, 1):
         raise ValueError(

@@ -49,6 +49,8 @@ def unfinished(
 
 def swamping_column(moments: Moments) -> list[Caution]:
     """Point out a column that all but decides the distances between rows."""
+    if len(moments.variance) < 2:
+        return []
     column = int(moments.variance.argmax())
     largest = moments.variance[column]
     others = moments.variance.sum() - largest
@@ -56,6 +58,7 @@ def swamping_column(moments: Moments) -> list[Caution]:
         return []
     if not 0 < 100 * np.delete(moments.variance, column).max(initial=0) < largest:
         return []
+    column = column if moments.columns is None else moments.columns[column]
     message = (
         f"The column at index {column} holds {largest / (largest + others):.1%} of the variance, "
         f"so the Gaussian kernel all but ignores the others. {SCALING_ADVICE}."

@@ -124,9 +124,9 @@ def basis_of(
     kernel, scaling, cautions = settings.kernel, None, list[Caution]()
     if moments is not None:
         kernel, scaling, cautions = learnt_kernel(settings.of_kernel, moments)
-        if rows.shape[1] != len(moments.mean):
+        if rows.shape[1] != moments.n_columns:
             raise ValueError(
-                f"The landmarks have {rows.shape[1]} columns, but X has {len(moments.mean)}."
+                f"The landmarks have {rows.shape[1]} columns, but X has {moments.n_columns}."
             )
         rows = (
             rows if kernel.reads_text else canonical(rows.astype(np.float64, copy=numbers is None))
