@@ -186,6 +186,8 @@ def test_a_file_with_no_header_loses_no_row(read):
         ("cp1252", "€ €€€ Ærø à"),
         ("cp1252", "Orléans Sète Besançon"),
         ("cp1252", "bénin"),
+        ("cp1252", "città"),
+        ("cp1252", "£ ££ £££"),
         ("cp1252", "£ °C m² µg"),
         ("cp1251", "Москва Казань Тверь"),
         ("cp1253", "Αθήνα Πάτρα Βόλος"),
@@ -193,6 +195,7 @@ def test_a_file_with_no_header_loses_no_row(read):
         ("cp1256", "مدينة القاهرة الدخل"),
         ("cp932", "東京 大阪 はい いいえ"),
         ("gb18030", "北京 上海 年龄 收入"),
+        ("gb18030", "男 女"),
         ("cp949", "서울 부산 나이 아니오"),
     ],
 )
@@ -200,6 +203,14 @@ def test_windows_code_pages(read, caplog, encoding, words):
     content = as_csv([["n", "word"], *enumerate(words.split() * 5)]).encode(encoding)
     assert read(content)["word"].to_list() == words.split() * 5
     assert encoding in caplog.text
+
+
+@pytest.mark.parametrize("top", ["BM", "ID3", "MZ", "<meta charset=cp1251>", "# coding: cp1252"])
+@pytest.mark.parametrize("word", ["é", "À", "€", "ł", "я", "東", "😀", "a\xa0b"])
+@pytest.mark.parametrize("encoding", [None, "cp1251"])
+def test_utf8_is_never_taken_for_a_code_page(read, top, word, encoding):
+    table = read(f"{top},x\n" + "1,plain\n" * 300 + f"2,{word}\n", encoding=encoding)
+    assert table["x"][-1] == word
 
 
 def test_the_note_shows_words_that_another_latin_code_page_garbles(read, caplog):

@@ -12,6 +12,7 @@ import click
 
 from widemargin.cli.console import note, working
 from widemargin.native import clock
+from widemargin.tables import endings
 
 if TYPE_CHECKING:
     from widemargin.tables.parts import Note
@@ -138,12 +139,11 @@ def _room_unasked(data: str) -> float | None:
     """Return the bytes to stream in, if the table may not fit whole and can be streamed."""
     from widemargin.native.memory import usable_bytes
     from widemargin.tables.parts import files_of, is_several
-    from widemargin.tables.source import TEXT_ENDINGS
 
-    if not (is_several(data) or Path(data).suffix.lower() in (*TEXT_ENDINGS, ".parquet")):
+    if not (is_several(data) or Path(data).suffix.lower() in (*endings.TEXT, *endings.PARQUET)):
         return None
     n_bytes = sum(
-        path.stat().st_size * (_TEXT_SWELLING if path.suffix.lower() in TEXT_ENDINGS else _SWELLING)
+        path.stat().st_size * (_TEXT_SWELLING if path.suffix.lower() in endings.TEXT else _SWELLING)
         for path in files_of(data)
     )
     return max(usable_bytes(), _LEAST_BYTES) if n_bytes > usable_bytes() else None

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Literal
 
 from widemargin.formats.atomic import PathLike, check_output
+from widemargin.tables import endings
 
-_SURELY_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods", ".parquet")
+_SURELY_TABLES = (*endings.TEXT, *endings.PARQUET, *endings.WORKBOOK)
 # By what is being written. An export may well be named .txt.
 _TABLE_ENDINGS = {
-    "model": (*_SURELY_TABLES, ".txt", ".json", ".data", ".dat", ".gz", ".bz2", ".xz"),
+    "model": (*_SURELY_TABLES, *endings.PACKED, ".txt", ".json", ".data", ".dat"),
     "table": (),
     "other": _SURELY_TABLES,
 }

@@ -11,12 +11,13 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from widemargin.tables import endings
 from widemargin.tables.source import Expected, LibsvmSource, ReadOptions, TableSource, open_source
 from widemargin.tables.spelling import counted, match_names
 
 Note = Callable[[str], None]
 
-_TABLE_NAME = re.compile(r"(?i)[^.]*|.*\.(parquet|parq|pq|(csv|tsv|jsonl|ndjson)(\.\w{2,4})?)")
+_PART_ENDINGS = (*endings.PARQUET, *(x + y for x in endings.TEXT for y in ("", *endings.PACKED)))
 _HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
 # A Parquet file is opened afresh for each stretch, since its pages count as memory while it is.
 _STRETCH_CELLS = 2**23
@@ -73,7 +74,8 @@ def files_of(data: str | Path, note: Note = lambda _: None) -> list[Path]:
             is_hidden = any(name[0] in "._" and "=" not in name for name in steps)
             if not is_hidden and path.is_file() and path.stat().st_size:
                 is_named = path == match and Path(data).suffix.strip(".*")
-                (files if is_named or _TABLE_NAME.fullmatch(path.name) else others).append(path)
+                is_part = not path.suffix or path.name.lower().endswith(_PART_ENDINGS)
+                (files if is_named or is_part else others).append(path)
     if not files:
         hint = (
             f" To read files like {others[0].name!r}, give a pattern, as *{others[0].suffix}."

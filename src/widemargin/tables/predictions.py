@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
+from widemargin.tables import endings
 from widemargin.tables.encoder import Levels
 from widemargin.tables.kinds import as_text
 from widemargin.tables.loading import Batch, new_rows
@@ -17,7 +18,7 @@ from widemargin.tables.source import ReadOptions
 # Writes frames as one table, and yields the number of rows in each.
 Writer = Callable[[Iterable[pl.DataFrame], BinaryIO], Iterator[int]]
 
-_BINARY_ENDINGS = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz", ".zip")
+_BINARY_ENDINGS = (*endings.WORKBOOK, *endings.PARQUET, *endings.PACKED, ".zip")
 _FEATURES_AT_ONCE = 2**21
 # A spreadsheet takes these for formulas; but a number, or a sign on its own, is harmless.
 _FORMULA = r"^(\s*[-+=@\uff0b\uff0d\uff1d\uff20]|[\t\r])"

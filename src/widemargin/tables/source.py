@@ -27,7 +27,6 @@ from widemargin.tables.spelling import counted
 
 MOST_COLUMNS = 200_000
 DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
-TEXT_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 

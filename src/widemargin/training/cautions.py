@@ -13,7 +13,7 @@ SCALING_ADVICE = "Scale the columns (standardize=True)"
 
 @dataclass(frozen=True)
 class Caution:
-    kind: Literal["convergence", "data"]
+    kind: Literal["convergence", "scale", "data"]
     message: str
 
 
@@ -63,4 +63,4 @@ def swamping_column(moments: Moments) -> list[Caution]:
         f"The column at index {column} holds {largest / (largest + others):.1%} of the variance, "
         f"so the Gaussian kernel all but ignores the others. {SCALING_ADVICE}."
     )
-    return [Caution("data", message)]
+    return [Caution("scale", message)]

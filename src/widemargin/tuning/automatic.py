@@ -18,7 +18,6 @@ from widemargin.tables.inputs import Inputs
 from widemargin.tables.leaks import leaks
 from widemargin.tables.model import TableModel
 from widemargin.tables.scales import wild_values
-from widemargin.training.cautions import SCALING_ADVICE
 from widemargin.tuning import assessment, splitting
 from widemargin.tuning.assessment import Predicted
 from widemargin.tuning.candidates import Candidate
@@ -167,8 +166,7 @@ class _Chooser:
         fit = best.candidate.train(X, self.target, best.trial.C, best.trial.gamma, run)
         self.was_cut |= fit.certificate.ending == "max_time"
         # The features are scaled already. Wild values, which suggest otherwise, get a warning.
-        kept = [x for x in fit.cautions if x.kind != "data" or SCALING_ADVICE not in x.message]
-        return replace(fit, cautions=kept)
+        return replace(fit, cautions=[x for x in fit.cautions if x.kind != "scale"])
 
     def training_score(self, plain: Any, model: Any, X: Matrix) -> float:
         """Labels are the `plain` model's: calibration flattens one that has only learnt by rote."""
