@@ -61,6 +61,7 @@ def record_blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 def find_delimiter(lines: list[str]) -> str:
     marks = [mark for mark in ",;\t|" if any(mark in line for line in lines)]
+    marks = [mark for mark in marks if all(mark in line for line in lines)] or marks
     if not marks:
         return " " if lines and _SPACED_NUMBERS.fullmatch(lines[-1]) else ","
     if marks == [","] or (len(marks) == 1 and marks[0] in lines[-1]):

@@ -133,8 +133,10 @@ def _shares(cells: pl.DataFrame, habits: Habits) -> Array:
     # Columns go end to end, because a table may be far wider than it is long.
     sample = pl.concat(cells.gather_every(cells.height // _SAMPLE_ROWS + 1).get_columns())
     sample = sample.rechunk().str.strip_chars().fill_null("")
-    tests = [sample.str.contains(shape) for shape in (_CODE, _NUMBER_SHAPE, _DATE_SHAPE)]
-    hits = np.array([test.to_numpy() for test in (*tests, is_present(sample, habits))])
+    codes, digits, days = (sample.str.contains(x) for x in (_CODE, _NUMBER_SHAPE, _DATE_SHAPE))
+    hits = np.array(
+        [x.to_numpy() for x in (codes, digits & ~days, days, is_present(sample, habits))]
+    )
     return hits.reshape(4, cells.width, -1).mean(axis=2).T
 
 
