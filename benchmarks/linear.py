@@ -27,6 +27,7 @@ TOLERANCES = [10.0**-power for power in range(1, 11)]
 HOPELESS_RATIO, HOPELESS_SECONDS = 2, 0.3
 MOST_RATIO = 100
 COMPILING_SECONDS = 20
+NO_PEER = "none within this time"
 
 
 def prepared(case, folder):
@@ -112,7 +113,7 @@ def alone(python, function, *arguments):
 def race(case, options):
     """Return our time, and the fastest peer's name and time."""
     ours = alone(sys.executable, measure_ours, case, options.data)
-    fastest = "none within this time", min(MOST_RATIO * ours["seconds"], options.patience)
+    fastest = NO_PEER, min(MOST_RATIO * ours["seconds"], options.patience)
     for name in reversed(peers_for(*prepared(case, options.data))):
         python = options.adelie if name == "adelie" else sys.executable
         if python is None or not name.startswith(tuple(options.peer or [""])):
@@ -134,9 +135,12 @@ def report(title, cases, options):
     ratios = []
     for case in cases:
         ours, name, theirs = race(case, options)
-        ratios.append(theirs / ours)
-        print(f"| {case} | {ours:.3g} | {name} | {theirs:.3g} | {ratios[-1]:.1f} |", flush=True)
-    print(f"| geometric mean | | | | **{geometric_mean(ratios):.1f}** |")
+        # A peer may also have missed the optimum, or not been installed, so this is no ratio.
+        ratio = "" if name == NO_PEER else f"{theirs / ours:.1f}"
+        ratios += [theirs / ours] if ratio else []
+        print(f"| {case} | {ours:.3g} | {name} | {theirs:.3g} | {ratio} |", flush=True)
+    if ratios:
+        print(f"| geometric mean | | | | **{geometric_mean(ratios):.1f}** |")
 
 
 def main():

@@ -29,6 +29,10 @@ TUNED = {
     "hinge-ijcnn1": ("ijcnn1", "LinearSVC", _NO_INTERCEPT | {"loss": "hinge"}),
     "logit-made": ("made-binary", "LogisticRegression", {"C": 1}),
     "lasso-made": ("made-friedman std poly3 std stdy", "Lasso", {"ratio": 0.001}),
+    "lasso-california": ("california std poly3 std stdy", "Lasso", {"ratio": 0.001}),
+    "logit-l1-mushrooms": ("mushrooms", "LogisticRegression", {"C": 1, "l1_ratio": 1}),
+    "softmax-mnist": ("mnist_10k pixels", "LogisticRegression", {"C": 0.1}),
+    "linsvc-made-30-classes": ("made-30-classes", "LinearSVC", _NO_INTERCEPT),
 }
 
 # LinearSVC's own default, an unpenalised intercept.
@@ -41,16 +45,22 @@ FREE_INTERCEPT = {
 # No constant in the solvers is chosen on these.
 HELD_OUT = {
     "lasso-colon": ("colon std stdy", "Lasso", {"ratio": 0.02}),
-    "lasso-california": ("california std poly3 std stdy", "Lasso", {"ratio": 0.001}),
     "path-srbct": ("srbct std stdy", "lasso_path", {"ratio": 0.01}),
     "path-abalone": ("abalone std poly3 std stdy", "lasso_path", {"ratio": 0.001}),
     "logit-codrna": ("cod_rna_scaled", "LogisticRegression", {"C": 10}),
     "logit-phishing": ("phishing poly2", "LogisticRegression", {"C": 1}),
-    "logit-l1-mushrooms": ("mushrooms", "LogisticRegression", {"C": 1, "l1_ratio": 1}),
-    "softmax-mnist": ("mnist_10k pixels", "LogisticRegression", {"C": 0.1}),
     "linsvc-phishing": ("phishing", "LinearSVC", _NO_INTERCEPT),
-    "linsvc-made-30-classes": ("made-30-classes", "LinearSVC", _NO_INTERCEPT),
     "hinge-codrna": ("cod_rna_scaled", "LinearSVC", _NO_INTERCEPT | {"loss": "hinge"}),
+    "lasso-magic": ("magic04 std poly3 std stdy", "Lasso", {"ratio": 0.003}),
+    "lasso-mnist": ("mnist_10k pixels stdy", "Lasso", {"ratio": 0.01}),
+    "path-concrete": ("concrete std poly3 std stdy", "lasso_path", {"ratio": 0.001}),
+    "logit-ijcnn1": ("ijcnn1 poly2", "LogisticRegression", {"C": 10}),
+    "logit-l1-reuters": ("reuters tfidf", "LogisticRegression", {"C": 30, "l1_ratio": 1}),
+    "logit-l1-usps": ("usps odd", "LogisticRegression", {"C": 0.5, "l1_ratio": 1}),
+    "softmax-pendigits": ("pendigits std poly2", "LogisticRegression", {"C": 0.3}),
+    "linsvc-spam": ("ng_spam tfidf", "LinearSVC", _NO_INTERCEPT | {"C": 3}),
+    "linsvc-covtype": ("covtype_15k std", "LinearSVC", _NO_INTERCEPT | {"C": 0.1}),
+    "hinge-svmguide1": ("svmguide1 std poly3", "LinearSVC", _NO_INTERCEPT | {"loss": "hinge"}),
 }
 
 _LOG_LOSS = {"scoring": "neg_log_loss"}
