@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model as peer
+from sklearn.base import clone, is_classifier
 from sklearn.metrics import f1_score, log_loss, make_scorer
 from sklearn.model_selection import (
     GridSearchCV,
@@ -27,6 +28,8 @@ from widemargin import (
     LogisticRegressionCV,
     Ridge,
     RidgeCV,
+    lars_path,
+    lasso_path,
 )
 from widemargin.tuning.linear_folds import curve_of
 
@@ -221,3 +224,44 @@ def test_a_search_of_very_wide_rows_holds_a_piece_of_each_path_at_a_time():
     tracemalloc.stop()
     assert peak < 0.6 * 8 * 100 * 400_000
     assert_allclose(found.mse_path_, wanted.mse_path_, rtol=1e-3)
+
+
+HASHED = np.array([3, 70, 7000, 7001, 500_000, 999_998])
+
+
+def hashed(X):
+    rows = sp.csr_array(X)
+    return sp.csr_array((rows.data, HASHED[rows.indices], rows.indptr), (len(X), 1_000_000))
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        ElasticNetCV(l1_ratio=[0.5, 1], standardize=True),
+        LassoCV(lower_bounds=-0.5),
+        RidgeCV(),
+        RidgeCV(cv=3, scoring=lambda model, X, y: model.score(X, y)),
+        LogisticRegressionCV(Cs=3, use_legacy_attributes=False),
+    ],
+    ids=lambda search: type(search).__name__,
+)
+def test_empty_columns_change_no_search_and_cost_little(search):
+    X, y = made_data(80, 6, 3 if is_classifier(search) else None)
+    narrow, rows = clone(search).fit(sp.csr_array(X), y), hashed(X)
+    tracemalloc.start()
+    wide = clone(search).fit(rows, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * wide.coef_.nbytes
+    assert_allclose(wide.cv_curve_.mean, narrow.cv_curve_.mean, rtol=1e-6)
+    assert_allclose(wide.coef_[..., HASHED], narrow.coef_, atol=1e-7)
+    if is_classifier(search):
+        assert_allclose(wide.coefs_paths_[..., [*HASHED, -1]], narrow.coefs_paths_, atol=1e-7)
+
+
+def test_paths_number_features_among_the_empty_columns():
+    X, y = made_data()
+    assert_allclose(lasso_path(hashed(X), y)[1][HASHED], lasso_path(X, y)[1], atol=1e-8)
+    (_, active, coefs), (_, wide_active, wide_coefs) = lars_path(X, y), lars_path(hashed(X), y)
+    assert wide_active == HASHED[active].tolist()
+    assert_allclose(wide_coefs[HASHED], coefs, atol=1e-8)

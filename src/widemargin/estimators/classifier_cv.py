@@ -24,6 +24,7 @@ from widemargin.estimators.searching import (
 from widemargin.models.linear_model import HOPELESS
 from widemargin.native.arrays import Array, Floats
 from widemargin.native.parameters import FLAG, NONE, NOT_NEGATIVE, POSITIVE_COUNT, list_of, one_of
+from widemargin.rows.kept_columns import KeptColumns
 from widemargin.solvers.driver import combine
 from widemargin.training.linear import LinearFit, LinearTrainer
 from widemargin.training.linear_settings import GRID_RULES, SHARE, LinearSettings
@@ -136,20 +137,24 @@ class LogisticRegressionCV(_ClassifierSearch, LogisticBase):
             LogisticRegression, self, C=settings.strength, l1_ratio=settings.l1_ratio
         )
 
-    def _coefs_of(self, line: Line) -> Floats:
-        """Return `[fold, strength, output, column]`, with NaN for a fold that had no fit."""
-        shape = *line.results.merits.shape, *next(iter(line.paths.values())).coefs.shape[1:]
-        coefs = np.full((*shape[:-1], shape[-1] + 1), np.nan)
-        for fold, path in line.paths.items():
-            coefs[fold, line.order, :, :-1] = path.coefs
-            coefs[fold, line.order, :, -1] = path.intercepts
+    def _coefs_of(self, lines: list[Line]) -> Floats:
+        """Return `[fold, line, strength, output, column]`, with NaN for a fold that had no fit."""
+        n_folds, (width, kept) = len(lines[0].results.merits), lines[0].trainer.columns
+        shape = next(iter(lines[0].paths.values())).kept_coefs.shape
+        coefs = np.full((n_folds, len(lines), *shape[:-1], shape[-1] + 1), np.nan)
+        for number, line in enumerate(lines):
+            for fold, path in line.paths.items():
+                coefs[fold, number, line.order, :, :-1] = path.kept_coefs
+                coefs[fold, number, line.order, :, -1] = path.intercepts
+        if kept is not None:
+            coefs = KeptColumns(width + 1, np.append(kept, width)).widened_path(coefs)
         return coefs if self.fit_intercept else coefs[..., :-1]
 
     def _report(self, lines: list[Line], best: Line, strength: float) -> None:
         ratios = np.array([line.trainer.settings.l1_ratio for line in lines], np.float64)
         scores = np.stack([line.in_grid_order(line.results.merits) for line in lines], 1)
         steps = np.stack([line.in_grid_order(line.results.iterations) for line in lines], 1)
-        coefs = np.stack([self._coefs_of(line) for line in lines], 1)
+        coefs = self._coefs_of(lines)
         C, l1_ratio = strength, best.trainer.settings.l1_ratio
         if not self.refit:
             winners = _winners(lines)

@@ -119,10 +119,11 @@ class LinearSearch(LinearEstimator):
     ) -> LinearFit:
         data = self._data(X, y, weights, settings)
         splits = splits_of(self, data.X, data.y, options["groups"])
-        targets, lines, folds, design = data.targets_of(data.weights), [], None, X
+        targets, lines, folds, trainer = data.targets_of(data.weights), [], None, None
         for l1_ratio in self._l1_ratios(settings):
-            trainer = LinearTrainer(design, targets, replace(settings, l1_ratio=l1_ratio), run)
-            grid, design, trains = self._grid(trainer), trainer.design, [t for t, _ in splits]
+            given = targets, replace(settings, l1_ratio=l1_ratio)
+            trainer = trainer.on_same_rows(*given) if trainer else LinearTrainer(X, *given, run)
+            grid, trains = self._grid(trainer), [train for train, _ in splits]
             folds = folds or LinearFolds(trainer, data.targets_of, data.weights, trains, len(grid))
             folds.share_with(trainer)
             lines.append(self._line(data, [test for _, test in splits], folds, trainer, grid))
@@ -217,7 +218,7 @@ def weighting(scorer: Any, data: Data, rows: Any) -> dict[str, Floats]:
 def path_merits(
     metric: Metric, trainer: LinearTrainer, path: LinearPath, data: Data, rows: Indices
 ) -> Floats:
-    truth, weights, merits = data.truth[rows], data.weights[rows], np.empty(len(path.coefs))
+    truth, weights, merits = data.truth[rows], data.weights[rows], np.empty(len(path.strengths))
     model = trainer.model_at(path, 0)
     for k, scores in enumerate(path_scores(data.X[rows], path)):
         if metric.needs == "values":

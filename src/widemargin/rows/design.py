@@ -17,14 +17,12 @@ from widemargin.rows import gram
 from widemargin.rows.matrix import Matrix, flat_parts
 from widemargin.rows.products import dot_lines, sum_lines, sum_squares
 from widemargin.rows.sampling import thinned
-from widemargin.rows.used_columns import on_columns, used_columns
 
 _SAMPLED_ROWS = 15
 # Nanoseconds for one stored value in a product.
 _DENSE_COST, _SPARSE_COST = 0.15, 0.6
 _BLOCK_VALUES = 2**17
 _LEVERAGE_STRIDE = 13
-_MANY_COLUMNS = 10_000
 _FEW_VALUES, _FEW_PRODUCTS = 30_000, 2e7
 _NO_VECTOR = np.empty(0)
 
@@ -181,24 +179,6 @@ class MatrixDesign:
             return rows @ rows.T
         products = MatrixDesign(rows.T, None, self.n_jobs).gram(np.ones(self.n_features))
         return np.ascontiguousarray(products[:-1, :-1])
-
-    def _narrow(self) -> tuple["MatrixDesign", Indices] | None:
-        X = self.X
-        used = used_columns(X.indices) if self.by_rows else np.flatnonzero(np.diff(X.indptr))
-        if not 0 < len(used) < 0.6 * self.n_features:
-            return None
-        return MatrixDesign(on_columns(X, used)[0] if self.by_rows else X[:, used]), used
-
-    def without_empty_columns(self) -> tuple["MatrixDesign", Indices] | None:
-        """Return the design on the columns that hold values, if that is much narrower."""
-        if (
-            not self.is_sparse
-            or self.is_shifted
-            or self.n_features < max(_MANY_COLUMNS, self.X.size / 10)
-        ):
-            return None
-        narrow = self.once("narrow", self._narrow)
-        return narrow and (narrow[0].on_threads(self.n_jobs), narrow[1])
 
     def times(self, coef: Floats) -> Floats:
         if self._whole is not None:

@@ -1,6 +1,6 @@
 """Training of the linear models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from widemargin.models.linear_model import LinearModel
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.blas import single_threaded_blas
 from widemargin.rows.design import Design, MatrixDesign, typical_row
+from widemargin.rows.kept_columns import KeptColumns
 from widemargin.rows.sparsity import sparse_if_mostly_zero, without_offsets
 from widemargin.solvers.driver import Certificate, Run, combine
 from widemargin.solvers.linear.jobs import are_side_by_side, run_jobs
@@ -50,10 +51,16 @@ class LinearPath:
     """The fits for several strengths, in the units of the data and of the convention."""
 
     strengths: Floats
-    coefs: Floats  # [strength, output, feature]
+    kept_coefs: Floats  # [strength, output, kept feature]
+    columns: KeptColumns
     intercepts: Floats
     certificates: list[list[Certificate]]  # [strength][problem]
     history: Floats  # of the last strength
+
+    @property
+    def coefs(self) -> Floats:
+        """`[strength, output, feature]`."""
+        return self.columns.widened_path(self.kept_coefs)
 
 
 def _moments(design: Design, weights: Floats) -> tuple[Floats, Floats]:
@@ -98,7 +105,12 @@ class LinearTrainer:
             X = sparse_if_mostly_zero(X, run.n_jobs)
         self.design: Design = X
         if sp.issparse(X) or isinstance(X, np.ndarray):
+            may_drop = settings.treats_columns_alike and penalty is None
+            self.columns = KeptColumns.of(X) if may_drop else KeptColumns(X.shape[1])
+            X = self.columns.narrowed(X)
             self.design = _design_of(X, targets.weights, settings.has_free_intercept, run.n_jobs)
+        else:
+            self.columns = KeptColumns(X.n_features)
         deviations = None
         if settings.standardize:
             means, deviations = _moments(self.design, targets.weights)
@@ -117,6 +129,12 @@ class LinearTrainer:
         if targets.each[0].loss == SQUARED_ERROR:
             self.errors = SquaredErrors([self.problem(target).risk for target in targets.each])
 
+    def on_same_rows(self, targets: Targets, settings: LinearSettings) -> "LinearTrainer":
+        """Return a trainer that shares this one's design, and what has been learnt of it."""
+        trainer = LinearTrainer(self.design, targets, settings, self.run)
+        trainer.columns = self.columns
+        return trainer
+
     def problem(self, target: Response, alone_on_thread: bool = False) -> Problem:
         """Return the target's problem, for a strength that multiplies the penalty by 1."""
         design = self.design
@@ -129,12 +147,12 @@ class LinearTrainer:
     def _starts(self, model: LinearModel | None) -> list[Start | None]:
         """Return an earlier model's coefficients for each problem, if it had the same shape."""
         each, mixing = self.targets.each, self.targets.mixing
-        shape = self.n_outputs, self.design.n_features
+        shape = self.n_outputs, self.columns.width
         if model is None or mixing is not None or model.coef.shape != shape:
             return [None] * len(each)
-        coef = np.column_stack([model.coef, model.intercept])
+        coef = np.column_stack([self.columns.narrowed(model.coef), model.intercept])
         if self._shift is not None:
-            coef[:, -1] += model.coef @ self._shift
+            coef[:, -1] += coef[:, :-1] @ self._shift
         coef[:, -1] -= [target.offset for target in each]
         if not np.abs(coef).max() < 1e20:  # a class had no rows
             return [None] * len(each)
@@ -182,7 +200,8 @@ class LinearTrainer:
         for path in paths:  # a problem that has ended keeps its last objective
             history += path.history.take(np.arange(len(history)), mode="clip")
         history *= scales[-1]
-        return LinearPath(strengths, coefs[..., :-1], coefs[..., -1], certificates, history)
+        slopes, intercepts = coefs[..., :-1], coefs[..., -1]
+        return LinearPath(strengths, slopes, self.columns, intercepts, certificates, history)
 
     def path(self, strengths: Floats, start: LinearModel | None = None) -> LinearPath:
         """Fit each strength in turn. That is fastest from the strongest penalty to the weakest."""
@@ -192,7 +211,7 @@ class LinearTrainer:
             return self.path_from(strengths, paths)
 
     def model_at(self, path: LinearPath, k: int) -> LinearModel:
-        coef, intercept = path.coefs[k].copy(), path.intercepts[k].copy()
+        coef, intercept = self.columns.widened(path.kept_coefs[k]), path.intercepts[k].copy()
         return LinearModel(self.targets.task, coef, intercept, self.settings.loss == "logistic")
 
     def cautions(self, certificate: Certificate) -> list[Caution]:
@@ -224,6 +243,7 @@ class LinearTrainer:
 
     def _misplaced(self, model: LinearModel) -> Array:
         assert isinstance(self.design, MatrixDesign)
+        model = replace(model, coef=self.columns.narrowed(model.coef))
         offsets = 0.0 if self.design.offsets is None else model.coef @ self.design.offsets
         return misplaced(model.scores(self.design.X) + offsets, self.targets)
 
@@ -249,24 +269,6 @@ def regression_trainer(
     return LinearTrainer(X, targets, settings, run)
 
 
-def _fit(
-    X: Any,
-    settings: LinearSettings,
-    start: LinearModel | None,
-    trainer_of: Callable[[Any], LinearTrainer],
-) -> LinearFit:
-    """Among millions of hashed columns, even a penalty for each would take longer than the fit."""
-    narrow = sp.issparse(X) and settings.treats_columns_alike
-    narrow = narrow and MatrixDesign(X).without_empty_columns()
-    if not narrow or (start is not None and start.coef.shape[1] != X.shape[1]):
-        return trainer_of(X).fit(start)
-    design, columns = narrow
-    fit = trainer_of(design.X).fit(start and replace(start, coef=start.coef[:, columns]))
-    coef = np.zeros((len(fit.model.coef), X.shape[1]))
-    coef[:, columns] = fit.model.coef
-    return replace(fit, model=replace(fit.model, coef=coef))
-
-
 @np.errstate(all="ignore")
 def train_classifier(
     X: Any,
@@ -278,8 +280,7 @@ def train_classifier(
     start: LinearModel | None = None,
 ) -> LinearFit:
     """Fit a linear classifier to `classes[labels]`."""
-    given = labels, classes, sample_weight, settings, run
-    return _fit(X, settings, start, lambda rows: classification_trainer(rows, *given))
+    return classification_trainer(X, labels, classes, sample_weight, settings, run).fit(start)
 
 
 @np.errstate(all="ignore")
@@ -292,6 +293,5 @@ def train_regressor(
     start: LinearModel | None = None,
 ) -> LinearFit:
     """Fit a linear regression to `values`: one target, or a column for each of several."""
-    given = values, sample_weight, settings, run
-    fit = _fit(X, settings, start, lambda rows: regression_trainer(rows, *given))
+    fit = regression_trainer(X, values, sample_weight, settings, run).fit(start)
     return replace(fit, is_flat=values.ndim == 1)

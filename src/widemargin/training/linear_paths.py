@@ -84,7 +84,10 @@ def train_lars(
     found = run_jobs(list(map(follow, range(len(errors.risks)))), trainer.run)
     fit = trainer.fit_from(trainer.path_from(strength, [_ended(k, not is_lasso) for k in found]))
     kept = slice(None) if keeps_path else slice(-1, None)
-    return fit, [
-        LarsPath(knots.strengths[kept] / total, knots.coefs(kept).T[:-1], knots.active)
-        for knots in found
-    ]
+
+    def path_of(knots: Knots) -> LarsPath:
+        columns, coefs = trainer.columns, knots.coefs(kept)[:, :-1]
+        active = knots.active if columns.kept is None else columns.kept[knots.active].tolist()
+        return LarsPath(knots.strengths[kept] / total, columns.widened_path(coefs).T, active)
+
+    return fit, list(map(path_of, found))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
@@ -113,7 +113,9 @@ class LinearSettings:
         """Whether every column has the same penalty of its own, under which an empty one is 0."""
         is_plain = PENALTIES.get(self.penalty_name or "", ElasticPenalty) is ElasticPenalty
         given = self.penalty_factor, self.lower_bounds, self.upper_bounds
-        return is_plain and all(setting is None for setting in given)
+        if not is_plain or not all(x is None or isinstance(x, Real) for x in given):
+            return False
+        return (self.lower_bounds or 0) <= 0 <= (self.upper_bounds or 0)
 
     def loss_function(self) -> Loss:
         """Return the loss of one output; softmax is the trainer's to choose."""

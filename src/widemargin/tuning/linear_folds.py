@@ -161,7 +161,7 @@ class LinearFolds:
             targets = self._targets_of(weights)
         except OneClassError:
             return None
-        trainer = LinearTrainer(like.design, targets, like.settings, like.run)
+        trainer = like.on_same_rows(targets, like.settings)
         self.share_with(trainer, counts)
         return trainer
 
@@ -201,7 +201,7 @@ class LinearFolds:
 
 def path_scores(X: Any, path: LinearPath) -> Floats:
     """Return `[strength, row, output]`, from one product with the columns that the path uses."""
-    coefs = path.coefs.reshape(-1, path.coefs.shape[-1])
+    X, coefs = path.columns.narrowed(X), path.kept_coefs.reshape(path.intercepts.size, -1)
     if 2 * len(used := np.flatnonzero(coefs.any(axis=0))) < X.shape[1]:
         X, coefs = X[:, used], coefs[:, used]
     scores = coefs @ X.T

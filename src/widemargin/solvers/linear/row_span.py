@@ -1,4 +1,4 @@
-"""The same problem with fewer columns: without the empty ones, or in the span of its few rows."""
+"""A problem of few, wide rows, in their span: under an L2 penalty the optimum lies there."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +9,6 @@ from scipy.linalg.lapack import dpstrf, dtrtrs
 
 from widemargin.native.arrays import Floats, Indices
 from widemargin.rows.design import MatrixDesign
-from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Problem
 from widemargin.solvers.linear.risk import DesignRisk, is_of_matrix
 
@@ -18,34 +17,11 @@ _NO_PIVOT, _SOUND_PIVOT = 1e-13, 1e-7
 
 
 class Smaller(NamedTuple):
+    """A problem with fewer columns, and the ways to its coefficients and back."""
+
     problem: Problem
-    shrunk: Callable[[Floats], Floats]
-    fill: Callable[
-        [Floats, Floats], None
-    ]  # writes its coefficients among the whole problem's zeros
-
-
-def _on(problem: Problem, design: MatrixDesign, penalty: ElasticPenalty) -> Problem:
-    risk = problem.risk
-    assert isinstance(risk, DesignRisk)
-    risk = DesignRisk(design, risk.loss, risk.targets, risk.weights)
-    return replace(problem, risk=risk, penalty=penalty)
-
-
-def _chosen(problem: Problem, columns: Indices | slice) -> Smaller:
-    def fill(coef: Floats, whole: Floats) -> None:
-        whole[:, columns] = coef
-
-    return Smaller(problem, lambda coef: np.ascontiguousarray(coef[:, columns]), fill)
-
-
-def _without_empty_columns(problem: Problem, design: MatrixDesign) -> Smaller | None:
-    """Hashed features have many."""
-    narrow, penalty = design.without_empty_columns(), problem.penalty
-    if narrow is None or penalty.lower.max() > 0 or penalty.upper.min() < 0:
-        return None
-    columns = np.append(narrow[1], design.n_features)
-    return _chosen(_on(problem, narrow[0], penalty.on(columns)), columns)
+    shrunk: Callable[[Floats], Floats] = np.ascontiguousarray
+    restored: Callable[[Floats], Floats] = np.ascontiguousarray
 
 
 def _span(design: MatrixDesign, scale: Floats) -> tuple[MatrixDesign, Indices] | None:
@@ -60,9 +36,11 @@ def _span(design: MatrixDesign, scale: Floats) -> tuple[MatrixDesign, Indices] |
     return MatrixDesign(np.tril(factor[:, :rank])[np.argsort(order)]), order[:rank] - 1
 
 
-def _in_span_of_rows(problem: Problem, design: MatrixDesign) -> Smaller | None:
-    """Under an L2 penalty, the best coefficients are a combination of the rows."""
-    penalty, n_rows = problem.penalty, design.n_rows
+def in_span_of_rows(problem: Problem) -> Smaller | None:
+    risk, penalty, n_rows = problem.risk, problem.penalty, problem.risk.n_rows
+    if not is_of_matrix(risk) or problem.preconditioner is not None:
+        return None
+    design = risk.design
     is_cheap = 0.1 * n_rows**3 < 30 * design.product_nanoseconds + 1e6
     if not (is_cheap and 1.5 * n_rows < design.n_features and penalty.is_ridge):
         return None
@@ -78,21 +56,12 @@ def _in_span_of_rows(problem: Problem, design: MatrixDesign) -> Smaller | None:
         scores = design.times(coef)[:, basis] - coef[:, -1:]
         return np.column_stack([dtrtrs(triangle, scores.T, lower=True)[0].T, coef[:, -1]])
 
-    def fill(coef: Floats, whole: Floats) -> None:
+    def restored(coef: Floats) -> Floats:
         shares = np.zeros((len(coef), n_rows))
         shares[:, basis] = dtrtrs(triangle, coef[:, :-1].T, lower=True, trans=1)[0].T
-        whole[:, :-1] = design.transposed_times(shares)[:, :-1] * scale * scale
-        whole[:, -1] = coef[:, -1]
+        slopes = design.transposed_times(shares)[:, :-1] * scale * scale
+        return np.column_stack([slopes, coef[:, -1]])
 
-    turned = _on(problem, rows.on_threads(design.n_jobs), penalty.on(columns))
-    return Smaller(replace(turned, is_in_span=True), shrunk, fill)
-
-
-def smaller(problem: Problem, may_turn: bool) -> Smaller:
-    """Without `may_turn`, the columns that remain are as they were."""
-    risk, found = problem.risk, None
-    is_plain = type(problem.penalty) is ElasticPenalty and problem.preconditioner is None
-    if is_plain and is_of_matrix(risk):
-        found = _in_span_of_rows(problem, risk.design) if may_turn else None
-        found = found or _without_empty_columns(problem, risk.design)
-    return found or _chosen(problem, slice(None))
+    turned = DesignRisk(rows.on_threads(design.n_jobs), risk.loss, risk.targets, risk.weights)
+    smaller = replace(problem, risk=turned, penalty=penalty.on(columns), is_in_span=True)
+    return Smaller(smaller, shrunk, restored)

@@ -17,8 +17,8 @@ from widemargin.solvers.linear.newton import CHOLESKY_COST, Newton
 from widemargin.solvers.linear.problem import Goal, Job, Problem, Solution, Solutions, Start
 from widemargin.solvers.linear.proximal_newton import ProximalNewton
 from widemargin.solvers.linear.risk import is_of_matrix
+from widemargin.solvers.linear.row_span import Smaller, in_span_of_rows
 from widemargin.solvers.linear.small_dual import solve_if_small
-from widemargin.solvers.linear.smaller import smaller
 from widemargin.solvers.linear.squared_errors import SquaredErrors
 
 # The dual pays where a Newton step would cost more than this many products with the data.
@@ -107,8 +107,9 @@ def _carried_on(problem: Problem, last: Start, before: Start) -> Start:
 def _iterated_path(
     problem: Problem, strengths: Floats, goal: Goal, start: Start | None, coefs: Floats
 ) -> Job[Solutions]:
-    """Fill `coefs`, which holds zeros in any empty columns."""
-    problem, shrunk, fill = smaller(problem, goal.method == "auto")
+    """Fill `coefs`."""
+    turned = in_span_of_rows(problem) if goal.method == "auto" else None
+    problem, shrunk, restored = turned or Smaller(problem)
     certificates: list[Certificate] = []
     start = start and Start(shrunk(start.coef), start.multipliers)
     before = None
@@ -118,7 +119,7 @@ def _iterated_path(
             start = _carried_on(scaled, start, before)
         before = last if certificates else None
         start = solution = yield from solve(scaled, goal, start)
-        fill(solution.coef, coef)
+        coef[:] = restored(solution.coef)
         certificates.append(solution.certificate)
     return Solutions(coefs, certificates, solution.history, solution.multipliers)
 
@@ -147,7 +148,6 @@ def _lasso_path(
     if (done := len(first.certificates)) == len(strengths):
         return first
     start = Start(first.coefs[done].copy(), None)
-    first.coefs[done] = 0.0
     rest = yield from _iterated_path(problem, strengths[done:], goal, start, first.coefs[done:])
     return Solutions(first.coefs, first.certificates + rest.certificates, rest.history)
 
