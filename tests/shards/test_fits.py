@@ -14,7 +14,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 import widemargin as wm
-from widemargin.shards import arrays
+from widemargin.shards import arrays, dask_arrays
 
 N_ROWS = 6000
 # Uneven, with empty ones; as the rows are sorted by their target, most have one class.
@@ -38,7 +38,8 @@ MODELS = [
 
 
 @pytest.fixture(autouse=True)
-def _one_thread():
+def _chunks_on_one_thread(monkeypatch):
+    monkeypatch.setattr(dask_arrays, "MOST_WHOLE_BYTES", -1)
     with dask.config.set(scheduler="synchronous"):
         yield
 
@@ -249,3 +250,19 @@ def test_a_kernel_svm_takes_few_rows_and_points_to_landmarks_for_many():
     for model in [wm.LassoCV(), wm.AutoRegressor()]:
         with pytest.raises(ValueError, match=r"too large.*Tune on a sample"):
             model.fit(huge, huge[:, 0])
+
+
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[6], MODELS[11], wm.SVC(), wm.LassoCV()])
+def test_a_small_array_is_computed_once_and_fitted_in_memory(model, monkeypatch):
+    monkeypatch.undo()
+    X, y = (each[::10] for each in problem(model)[:2])
+    weights, computed = 1 + np.arange(len(y)) % 3, []
+
+    def counted(chunk):
+        computed.append(len(chunk))
+        return chunk
+
+    lazy = da.from_array(X, (100, -1)).map_blocks(counted, meta=X[:0])
+    fitted = clone(model).fit(lazy, da.from_array(y, 70), da.from_array(weights))
+    assert sum(computed) == len(X)
+    assert_array_equal(fitted.predict(X), clone(model).fit(X, y, weights).predict(X))

@@ -60,7 +60,7 @@ def _shape(values: Any) -> tuple[Any, ...]:
 
 def gathered(estimator: Any, X: Any, is_kernel_machine: bool = False) -> Any:
     """Bring sharded rows into memory for a fit that needs them there, unless they are too many."""
-    if not is_sharded(X):
+    if not (is_lazy(X) or is_sharded(X)):
         return X
     if is_lazy(X):
         from widemargin.shards.dask_arrays import size_of

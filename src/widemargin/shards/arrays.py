@@ -21,7 +21,11 @@ def is_lazy(X: Any) -> bool:
 
 
 def is_sharded(X: Any) -> bool:
-    return is_lazy(X) or (isinstance(X, np.memmap) and 8 * X.size > LARGE_BYTES)
+    if is_lazy(X):
+        from widemargin.shards.dask_arrays import is_quicker_whole
+
+        return not is_quicker_whole(X)
+    return isinstance(X, np.memmap) and 8 * X.size > LARGE_BYTES
 
 
 def _pieces(number: int, kind: Kind, starts: range, *arrays: Any) -> Iterator[Any]:

@@ -18,6 +18,15 @@ from widemargin.shards.chunks import Kind, check_length, piece_of, plain_chunk
 from widemargin.shards.on_dask import DaskShards, node
 from widemargin.shards.rows import Piece
 
+# Up to this size, scheduling the passes over an array's chunks would take longer than its fit.
+MOST_WHOLE_BYTES = 2**26
+
+
+def is_quicker_whole(X: Any) -> bool:
+    """Say whether X is a small, dense array that this process would compute in any case."""
+    is_dense = isinstance(X, da.Array) and isinstance(X._meta, np.ndarray)
+    return is_dense and 8 * X.size <= MOST_WHOLE_BYTES and cluster.current_client() is None
+
 
 def whole_rows(X: Any) -> Any:
     """Return a Dask collection whose chunks each have all the columns."""
