@@ -321,14 +321,29 @@ def test_a_search_that_is_cut_short_has_tried_the_likeliest_kernel(monkeypatch):
     assert cut.score_ > 0.88  # the whole search gives 0.94
 
 
-@pytest.mark.parametrize(("wild", "count"), [(1e6, 1), (-9999, 6)])
-def test_a_few_wild_values_do_not_silence_their_column(wild, count):
+@pytest.mark.parametrize(("wild", "count"), [(36, 1), (1e30, 1), (-9999, 6)])
+@pytest.mark.parametrize("name", ["svm", "logistic", "ridge"])
+def test_a_few_wild_values_neither_silence_their_column_nor_tilt_a_model(name, wild, count):
     X, new = np.random.default_rng(0).normal(size=(2, 300, 3))
-    y = X[:, 0] > 0
-    X[X[:, 0].argsort()[:: 300 // count], 0] = wild
-    model = AutoClassifier(**PATIENT).fit(X, y)
-    assert model.score(new, new[:, 0] > 0) > 0.95
+    y, truth = (x[:, 0].copy() if name == "ridge" else x[:, 0] > 0 for x in (X, new))
+    X[X[:, 0].argsort()[20 :: 300 // count], 0] = wild
+    model = (AutoRegressor if name == "ridge" else AutoClassifier)(model=name, **PATIENT).fit(X, y)
+    assert model.score(new, truth) > 0.93
+    assert model.score_ > 0.8
     assert f"{wild:g} in 'column 1'" in model.summary()
+
+
+def test_a_giant_whose_target_is_as_large_is_left_as_it_is():
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    X[0, 0] = 500
+    model = AutoRegressor(model="ridge", **PATIENT).fit(X, 2 * X[:, 0])
+    assert model.predict([[300, 0, 0]])[0] == pytest.approx(600, rel=0.02)
+
+
+def test_wild_values_that_mark_a_rare_class_still_mark_it():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    X[:6, 0], y = 1e4 * np.arange(1, 7), np.arange(300) < 6
+    assert AutoClassifier(model="logistic", **PATIENT).fit(X, y).score(X, y) == 1
 
 
 def test_a_wild_target_is_named():

@@ -20,6 +20,7 @@ from widemargin.tables.inputs import Coded, Counted, Inputs
 from widemargin.tables.scales import standard_scaling, unit_range
 from widemargin.tables.schema import Schema
 from widemargin.tables.spelling import counted, match_labels
+from widemargin.tables.wild import Limits, tamed
 
 MOST_LEVELS = 1000
 MOST_WORDS = 30_000
@@ -150,6 +151,7 @@ class Encoder:
     vocabularies: list[Levels | Words] = field(default_factory=list)
     is_sparse: bool = False
     non_negative: bool = False
+    limits: Limits = field(default_factory=dict)  # of the numbers that had wild values
 
     @property
     def is_affine(self) -> bool:
@@ -158,7 +160,12 @@ class Encoder:
 
     @classmethod
     def learn(
-        cls, inputs: Inputs, weights: Floats, degree: int = 1, non_negative: bool = False
+        cls,
+        inputs: Inputs,
+        weights: Floats,
+        degree: int = 1,
+        non_negative: bool = False,
+        limits: Limits | None = None,
     ) -> "Encoder":
         """Learn from the rows that have a weight.
 
@@ -173,11 +180,10 @@ class Encoder:
             deviation = np.where((largest > 0) & (largest.max() > 1), largest, 1.0)
             return cls(schema, Scaling(np.zeros(schema.width), deviation), is_sparse=True)
         dates = [place for place, column in enumerate(schema.used) if column.kind == "date"]
+        tame = tamed(numbers, limits or {})
         encoder = cls(
             schema,
-            unit_range(numbers[weights > 0])
-            if non_negative
-            else standard_scaling(numbers, weights),
+            unit_range(tame[weights > 0]) if non_negative else standard_scaling(tame, weights),
             np.flatnonzero(np.isnan(numbers)[weights > 0].any(axis=0)).tolist(),
             {at: bool((numbers[weights > 0, at] % DAY > 0).any()) for at in dates},
             vocabularies=[
@@ -185,6 +191,7 @@ class Encoder:
                 *(Words.learn(column, weights) for column in inputs.texts),
             ],
             non_negative=non_negative,
+            limits=limits or {},
         )
         if degree > 1:
             places = [place for place in range(numbers.shape[1]) if place not in dates]
@@ -200,7 +207,7 @@ class Encoder:
 
     def _standardised(self, numbers: Floats) -> Floats:
         assert self.scaling is not None
-        values = numbers - self.scaling.mean
+        values = tamed(numbers, self.limits) - self.scaling.mean
         values /= self.scaling.deviation
         values[np.isnan(values)] = 0
         return values

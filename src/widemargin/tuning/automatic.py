@@ -17,7 +17,7 @@ from widemargin.tables.encoder import Encoder
 from widemargin.tables.inputs import Inputs
 from widemargin.tables.leaks import leaks
 from widemargin.tables.model import TableModel
-from widemargin.tables.scales import wild_values
+from widemargin.tables.wild import wild_values
 from widemargin.tuning import assessment, splitting
 from widemargin.tuning.assessment import Predicted
 from widemargin.tuning.candidates import Candidate
@@ -85,10 +85,12 @@ class _Chooser:
         self.inputs, self.target, self.wishes, self.run = inputs, target, wishes, run
         self.metric, self.was_cut = wishes.metric_for(target), False
         self.costs = target.costs(target.weights, wishes.class_weight)
+        # As a column's kind is, these are settled once, or a fold might meet its first in a test.
+        self.limits, self.warnings = wild_values(inputs, target.values, target.classes is None)
 
     def encode(self, inputs: Inputs, weights: Floats) -> tuple[Encoder, Matrix]:
-        wishes = self.wishes
-        encoder = Encoder.learn(inputs, weights, wishes.feature_degree, wishes.wants_histograms)
+        degree, non_negative = self.wishes.feature_degree, self.wishes.wants_histograms
+        encoder = Encoder.learn(inputs, weights, degree, non_negative, self.limits)
         return encoder, encoder.features(inputs)
 
     def folds(self, rows: Indices, splits: Sequence[Split]) -> list[Fold]:
@@ -165,7 +167,7 @@ class _Chooser:
         run = self.until(_CHECK_END, _FIT_END)
         fit = best.candidate.train(X, self.target, best.trial.C, best.trial.gamma, run)
         self.was_cut |= fit.certificate.ending == "max_time"
-        # The features are scaled already. Wild values, which suggest otherwise, get a warning.
+        # The features are scaled already, though a heavy tail may suggest otherwise.
         return replace(fit, cautions=[x for x in fit.cautions if x.kind != "scale"])
 
     def training_score(self, plain: Any, model: Any, X: Matrix) -> float:
@@ -215,15 +217,6 @@ def _check_classes(target: Target) -> None:
             f"Every row{' with a positive weight' * (len(target.classes) > 1)} is "
             f"{target.classes[target.values[0]]}: there is only one class, so nothing to learn."
         )
-
-
-def _warnings(inputs: Inputs, target: Target) -> tuple[str, ...]:
-    found = leaks(inputs, target.values, is_quantity=target.classes is None)
-    if not inputs.schema.is_sparse:
-        found += wild_values(inputs.numbers, lambda place: repr(inputs.schema.name_of(place)))
-    if target.classes is None:
-        found += wild_values(target.values[:, None], lambda _: "the target")
-    return found
 
 
 def choose_model(
@@ -278,7 +271,8 @@ def choose_model(
         wishes.seed,
         chooser.was_cut,
     )
-    model = TableModel(encoder, target.classes, fit, record, warnings=_warnings(inputs, target))
+    warnings = leaks(inputs, target.values, target.classes is None) + chooser.warnings
+    model = TableModel(encoder, target.classes, fit, record, warnings=warnings)
     settings = best.candidate.settings_at(best.trial.C, best.trial.gamma)
     return Choice(
         model, replace(held_out, rows=used[held_out.rows]), best.candidate, settings, plain

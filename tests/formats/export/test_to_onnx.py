@@ -214,6 +214,7 @@ def feed_of(session, frame):
 )
 def test_a_table_model_takes_its_raw_columns(model):
     (frame, y), new = table(0), table(1)[0]
+    frame.loc[30, "noise"], new.loc[30:31, "noise"] = 1e9, [50, -50]
     model.fit(frame, np.where(y > 52, "yes", "no") if hasattr(model, "predict_proba") else y)
     new.loc[10:15, "colour"] = ["RED", " blue", "Dark Green", "purple", "NA", "?"]
     new.loc[10:11, "floor"], new.loc[20, "noise"] = ["1.0", "Top."], np.nan

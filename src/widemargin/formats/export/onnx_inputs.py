@@ -14,6 +14,7 @@ from widemargin.tables.encoder import DAY, YEAR, Encoder, Levels
 from widemargin.tables.habits import Habits
 from widemargin.tables.inputs import coded
 from widemargin.tables.schema import Column
+from widemargin.tables.wild import tamed
 
 _MEANINGS = {
     "number": "NaN where missing",
@@ -47,6 +48,16 @@ def _is_missing(x: Tensor) -> Tensor:
 
 def _filled(x: Tensor) -> Tensor:
     return _is_missing(x).choose(0.0, x)
+
+
+def _tamed(x: Tensor, encoder: Encoder) -> Tensor:
+    if not encoder.limits:
+        return x
+    low, high = (
+        tamed(np.full((1, encoder.n_numbers), y), encoder.limits) for y in (-np.inf, np.inf)
+    )
+    # Runtimes differ in what Min and Max make of NaN.
+    return _is_missing(x).choose(x, x.at_least(low).at_most(high))
 
 
 def _calendar(seconds: Tensor, has_times: bool) -> list[Tensor]:
@@ -101,7 +112,8 @@ def _encoded(numbers: Tensor | None, categories: list[Tensor], encoder: Encoder)
     if numbers is not None:
         for marker in schema.habits.marker_numbers:
             numbers = numbers.equals(marker).choose(np.nan, numbers)
-        blocks = [_filled(scaled(numbers, encoder.scaling)) if encoder.scaling else numbers]
+        tame = _tamed(numbers, encoder)
+        blocks = [_filled(scaled(tame, encoder.scaling)) if encoder.scaling else numbers]
         if encoder.flagged:
             blocks.append(_is_missing(numbers.take(encoder.flagged)).cast())
         for place, has_times in encoder.calendars.items():

@@ -128,6 +128,12 @@ def _cautions(machine: Machine, program: str, keeps_probabilities: bool, first: 
             f"{program} has no formula for this model's probabilities, so the file gives only its "
             "labels. ONNX gives both."
         )
+    if machine.encoder and machine.encoder.limits:
+        names = [machine.encoder.schema.name_of(place) for place in machine.encoder.limits]
+        cautions.append(
+            f"{program} cannot tame wild values, so rows that have one in {names} may get other "
+            "predictions. ONNX can."
+        )
     if first == 0:
         cautions.append(
             "The model counts features from 0. The wm-* commands take such data as it is, but "
