@@ -17,6 +17,7 @@ from widemargin.rows import gram
 from widemargin.rows.matrix import Matrix, flat_parts
 from widemargin.rows.products import dot_lines, sum_lines, sum_squares
 from widemargin.rows.sampling import thinned
+from widemargin.rows.tiles import LANES, multiply_lines
 
 _SAMPLED_ROWS = 15
 # Nanoseconds for one stored value in a product.
@@ -24,6 +25,7 @@ _DENSE_COST, _SPARSE_COST = 0.15, 0.6
 _BLOCK_VALUES = 2**17
 _LEVERAGE_STRIDE = 13
 _FEW_VALUES, _FEW_PRODUCTS = 30_000, 2e7
+_FEW_VECTORS = 2  # that take a pass each
 _NO_VECTOR = np.empty(0)
 
 Kept = TypeVar("Kept")
@@ -54,7 +56,7 @@ class Design(Protocol):
         """Return `transposed_times(weights * times(coef))`."""
 
     def squares(self, weights: Floats) -> Floats:
-        """Return the diagonal of `gram(weights)`."""
+        """Return the diagonal of `gram`, for each row of `weights`."""
 
     def gram(
         self, weights: Floats, columns: Indices | None = None, rough: Roughness = EXACT
@@ -163,7 +165,7 @@ class MatrixDesign:
         def make() -> Floats:
             weights = np.zeros(self.n_rows)
             weights[::_LEVERAGE_STRIDE] = _LEVERAGE_STRIDE
-            scale = 1 / np.maximum(self.squares(weights)[:-1], 1e-200)
+            scale = 1 / np.maximum(self.squares(weights[None])[0, :-1], 1e-200)
             # A column that those rows miss is a rare one, and its rows get the whole share.
             shares = np.fmin(self._sum_squares(scale, self.n_rows, self.by_rows), 1.0)
             shares += (1 + 0.2 * shares.sum()) / self.n_rows
@@ -187,8 +189,8 @@ class MatrixDesign:
         is_wide = self.by_rows and not self.is_sparse and self.n_features > 1000
         if is_wide and 32 * len(used := np.flatnonzero(slopes.any(axis=0))) < self.n_features:
             scores = slopes[:, used] @ self.X[:, used].T
-        elif self._takes_blocks(slopes):
-            scores = self._multiply_in_blocks(slopes, self.n_rows, self.by_rows)
+        elif len(slopes) > _FEW_VECTORS and (self.by_rows or not self.is_sparse):
+            scores = self._multiply_in_tiles(slopes, self.n_rows, self.by_rows)
         elif self.by_rows:
             return self._dot_lines(slopes, intercepts.tolist(), np.empty((len(coef), self.n_rows)))
         else:
@@ -200,11 +202,11 @@ class MatrixDesign:
             return values @ self._whole
         if self._in_rows is not None:
             return self._in_rows.on_threads(self.n_jobs).transposed_times(values)
-        if self.by_rows and not self._takes_blocks(values):
+        if self.by_rows and len(values) <= _FEW_VECTORS:
             return self._shifted(self._sum_lines(values, self.n_features))
         sums = np.empty((len(values), self.n_features + 1))
-        if self._takes_blocks(values):
-            sums[:, :-1] = self._multiply_in_blocks(values, self.n_features, not self.by_rows)
+        if len(values) > _FEW_VECTORS:
+            sums[:, :-1] = self._multiply_in_tiles(values, self.n_features, not self.by_rows)
         else:
             self._dot_lines(values, [0.0] * len(values), sums[:, :-1])
         sums[:, -1] = values.sum(axis=1)
@@ -228,9 +230,6 @@ class MatrixDesign:
             sums[:, :-1] -= sums[:, -1:] * self.shift
         return sums
 
-    def _takes_blocks(self, vectors: Floats) -> bool:
-        return len(vectors) > 2 and not self.is_sparse
-
     def _dot_lines(self, vectors: Floats, offsets: list[float], dots: Floats) -> Floats:
         def fill(*part: int) -> None:
             for k, offset in enumerate(offsets):
@@ -239,7 +238,7 @@ class MatrixDesign:
         run_parts(fill, self.product_nanoseconds * len(offsets), self.n_jobs)
         return dots
 
-    def _split(self, n_vectors: int, length: int) -> tuple[int, int]:
+    def _split(self, n_vectors: int, length: float) -> tuple[int, int]:
         """Return the numbers of partial sums, which the threads must not affect, and of threads."""
         n_parts = self.product_nanoseconds / gram.LEAST_PART_NANOSECONDS
         n_threads = thread_count(self.n_jobs) if n_parts * n_vectors >= 2 else 1
@@ -259,24 +258,25 @@ class MatrixDesign:
         run_tasks(add, n_parts * len(factors), n_threads)
         return parts[0] if n_parts == 1 else np.add.reduce(parts)
 
-    def _multiply_in_blocks(self, vectors: Floats, length: int, along_lines: bool) -> Floats:
+    def _multiply_in_tiles(self, vectors: Floats, length: int, are_dots: bool) -> Floats:
         """Return, for each vector, the lines' products with it or their sum weighted by it."""
-        lines = self.X if self.by_rows else self.X.T
-        n_parts, n_threads = self._split(len(vectors), 1 if along_lines else length)
-        step = max(16, _BLOCK_VALUES // lines.shape[1])
-        shape = len(vectors), length
-        parts = np.empty((1, *shape)) if along_lines else np.zeros((n_parts, *shape))
+        n_lines, line_length = self.X.shape if self.by_rows else self.X.shape[::-1]
+        step = LANES if self.is_sparse else len(vectors)
+        # Each part of sparse lines lays out its own copy of the vectors or of the sums.
+        held = (
+            line_length / min(LANES, len(vectors)) if self.is_sparse else 1 if are_dots else length
+        )
+        n_parts, n_threads = self._split(len(vectors), held)
+        parts = np.empty((1 if are_dots else n_parts, len(vectors), length))
 
-        def multiply(part: int) -> None:
-            stop = len(lines) * (part + 1) // n_parts
-            for first in range(len(lines) * part // n_parts, stop, step):
-                some = slice(first, min(first + step, stop))
-                if along_lines:
-                    np.matmul(vectors, lines[some].T, out=parts[0, :, some])
-                else:
-                    parts[part] += vectors[:, some] @ lines[some]
+        def multiply(task: int) -> None:
+            group, part = divmod(task, n_parts)
+            span = n_lines * part // n_parts, n_lines * (part + 1) // n_parts
+            some = slice(group * step, (group + 1) * step)
+            given = np.ascontiguousarray(vectors[some]), are_dots, span
+            multiply_lines(self.lines, *given, parts[0 if are_dots else part, some])
 
-        run_tasks(multiply, n_parts, n_threads)
+        run_tasks(multiply, n_parts * -(-len(vectors) // step), n_threads)
         return parts[0] if len(parts) == 1 else np.add.reduce(parts)
 
     def _sum_squares(self, factors: Floats, length: int, by_line: bool) -> Floats:
@@ -286,13 +286,25 @@ class MatrixDesign:
         run_parts(lambda *part: sum_squares(*given, *part), cost, self.n_jobs)
         return sums
 
+    def _squares_for_many(self, weights: Floats) -> Floats:
+        if self.is_sparse:
+            squared = self.once("squared", lambda: MatrixDesign(self.X.astype(float).power(2)))
+            return squared.on_threads(self.n_jobs).transposed_times(weights)[:, :-1]
+        step = max(32, _BLOCK_VALUES // self.n_features)
+        blocks = (slice(first, first + step) for first in range(0, self.n_rows, step))
+        sums = (weights[:, some] @ (self.X[some] - self.shift) ** 2 for some in blocks)
+        return sum(sums, np.zeros((len(weights), self.n_features)))
+
     def squares(self, weights: Floats) -> Floats:
-        squares = self._sum_squares(weights, self.n_features, not self.by_rows)
-        squares = np.append(squares, weights.sum())
+        if len(weights) == 1:
+            squares = self._sum_squares(weights[0], self.n_features, not self.by_rows)[None]
+        else:
+            squares = self._squares_for_many(weights)
+        totals = weights.sum(axis=1, keepdims=True)
         if self.is_sparse and self.is_shifted:
-            sums = self.transposed_times(weights[None])[0, :-1]
-            squares[:-1] -= self.shift * (2 * sums + squares[-1] * self.shift)
-        return squares
+            sums = self.transposed_times(weights)[:, :-1]
+            squares -= self.shift * (2 * sums + totals * self.shift)
+        return np.hstack([squares, totals])
 
     def gram(
         self, weights: Floats, columns: Indices | None = None, rough: Roughness = EXACT

@@ -14,9 +14,8 @@ from widemargin.native.arrays import Array, Floats, Indices, aligned, scratch
 from widemargin.native.jit import compiled, inner
 from widemargin.native.threads import run_tasks, thread_count
 from widemargin.rows.lines import Lines
+from widemargin.rows.tiles import TILE_REGISTERS, TILE_ROWS, add_tile
 
-_TILE_ROWS = 8
-_TILE_REGISTERS = 2 if simd.N_REGISTERS == 32 else 1
 _BLOCK_ROWS = 128
 # Nanoseconds on one AVX-512 core: a multiply-add in a float64 tile or of two sparse entries, and
 # packing one value.
@@ -25,26 +24,6 @@ LEAST_PART_NANOSECONDS = 100e3
 _MOST_PARTS = 16
 _PARTIAL_SUMS_BYTES = 4e6
 _CALL_NANOSECONDS = 100e6  # lets Ctrl-C through
-
-
-@inner
-def _add_tile(block: Array, n_rows: int, width: int, i: int, j: int, sums: Array) -> None:
-    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = simd.filled(block, 0, _TILE_REGISTERS)
-    for k in range(n_rows):
-        across = simd.load(block, k * width + j, _TILE_REGISTERS)
-        down = block[np.uint64(k * width + i) :]
-        s0 += across * down[0]
-        s1 += across * down[1]
-        s2 += across * down[2]
-        s3 += across * down[3]
-        s4 += across * down[4]
-        s5 += across * down[5]
-        s6 += across * down[6]
-        s7 += across * down[7]
-    at = i * width + j
-    for total in (s0, s1, s2, s3, s4, s5, s6, s7):
-        simd.store(sums, at, simd.load(sums, at, _TILE_REGISTERS) + total)
-        at += width
 
 
 @inner
@@ -93,6 +72,19 @@ def _pack_columns(
             simd.store_transposed(strip, k, _BLOCK_ROWS, block, k * width + first, width)
 
 
+@inner
+def _add_block(
+    block: Array, n_rows: int, size: int, sums: Array, stripe: int, n_stripes: int
+) -> None:
+    width, lanes = len(block) // _BLOCK_ROWS, TILE_REGISTERS * simd.lanes(block)
+    zero = simd.filled(block, 0, TILE_REGISTERS)
+    for j in range(stripe * lanes, size, n_stripes * lanes):
+        for i in range(0, min(j + lanes, size), TILE_ROWS):
+            add_tile(
+                zero, block[j:], block[i:], (width, width, 1), n_rows, 7, sums[i * width + j :]
+            )
+
+
 @compiled
 def _add_dense(
     values: Array,
@@ -109,7 +101,6 @@ def _add_dense(
 ) -> None:
     """Add to one stripe of the tiles that cover the upper triangle of `sums`."""
     width, size = len(block) // _BLOCK_ROWS, len(columns) + 1
-    lanes = _TILE_REGISTERS * simd.lanes(block)
     for first in range(0, len(rows), _BLOCK_ROWS):
         some_rows, some_roots = rows[first : first + _BLOCK_ROWS], roots[first:]
         if are_rows:
@@ -119,9 +110,7 @@ def _add_dense(
         for k in range(len(some_rows)):
             block[k * width + size - 1] = some_roots[k]
             block[k * width + size : (k + 1) * width] = 0
-        for j in range(stripe * lanes, size, n_stripes * lanes):
-            for i in range(0, min(j + lanes, size), _TILE_ROWS):
-                _add_tile(block, len(some_rows), width, i, j, sums)
+        _add_block(block, len(some_rows), size, sums, stripe, n_stripes)
 
 
 @compiled
@@ -199,7 +188,7 @@ def dense_gram(
     rows = np.flatnonzero(weights > 0)
     roots, size, item = np.sqrt(weights[rows]), len(columns) + 1, np.dtype(dtype).itemsize
     # An odd number of tiles keeps the rows of a block in different cache sets.
-    lanes = max(_TILE_REGISTERS * simd.REGISTER_BYTES // item, _TILE_ROWS)
+    lanes = max(TILE_REGISTERS * simd.REGISTER_BYTES // item, TILE_ROWS)
     width = lanes * (-(-size // lanes) | 1)
     cost = dense_nanoseconds(len(rows), size) * item / 8
     n_parts = _n_parts(cost, item * width * width)

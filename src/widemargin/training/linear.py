@@ -65,7 +65,7 @@ class LinearPath:
 
 def _moments(design: Design, weights: Floats) -> tuple[Floats, Floats]:
     """Return the columns' means, and their deviations or, for a constant one, 1."""
-    edges = design.squares(weights)[None], design.transposed_times(weights[None])
+    edges = design.squares(weights[None]), design.transposed_times(weights[None])
     squares, means = centred_diagonal(*edges, True)
     return means[0, :-1], np.where(squares > 0, np.sqrt(squares / weights.sum()), 1.0)[0, :-1]
 

@@ -125,6 +125,7 @@ class Newton:
         self._uses_blocks = self._uses_sample = self._uses_whole = False
         self._sample_cost = math.inf if n_outputs == 1 else sampled_nanoseconds(risk)
         self._last_steps = 0
+        self._blocks: list[Inverse] = []
         self._kept: Inverse | None = None
         self._last_gain, self._before = math.inf, np.empty(0)
         self._least_diagonal = np.zeros(size)  # under corners, a trace of what it has been
@@ -238,7 +239,9 @@ class Newton:
         scale = np.divide(penalty.is_movable, diagonal, out=diagonal, where=diagonal > 0)
 
         def inverse(residual: Floats) -> Floats:
-            result = (residual - means * residual[:, -1:]) * scale
+            result = means * -residual[:, -1:]
+            result += residual
+            result *= scale
             result[:, -1] -= np.einsum("kj,kj->k", means, result)
             return result
 
@@ -253,7 +256,12 @@ class Newton:
                 self._kept = self._inverse_of(sampled(risk, coef), coef, range(len(coef)))
             parts = [self._kept]
         elif self._uses_blocks:
-            parts = [self._inverse_of(risk, coef, range(k, k + 1)) for k in range(len(coef))]
+            cost = len(coef) * (self._block_cost + CHOLESKY_COST * coef.shape[1] ** 3)
+            is_stale = not risk.loss.is_gradual or 2 * self._last_steps * self._step_cost > cost
+            if is_stale or not self._blocks:
+                outputs = (range(k, k + 1) for k in range(len(coef)))
+                self._blocks = [self._inverse_of(risk, coef, output) for output in outputs]
+            parts = self._blocks
         else:
             parts = [self._diagonal_inverse(risk, coef)]
 
@@ -262,8 +270,9 @@ class Newton:
                 result = parts[0](residual)
             else:
                 result = np.array([part(row) for part, row in zip(parts, residual, strict=True)])
-            # Softmax's best coefficients sum to zero over the classes.
-            return result - result.mean(axis=0) if len(result) > 1 else result
+            if len(result) > 1:  # softmax's best coefficients sum to zero over the classes
+                result -= result.mean(axis=0)
+            return result
 
         return inverse
 

@@ -157,8 +157,7 @@ class DesignRisk(Generic[AnyDesign]):
 
     def hessian_edges(self, coef: Floats) -> tuple[Floats, Floats]:
         curvatures = self.terms(coef).curvatures
-        diagonal = np.array([self.design.squares(weights) for weights in curvatures])
-        return diagonal, self.design.transposed_times(curvatures)
+        return self.design.squares(curvatures), self.design.transposed_times(curvatures)
 
     def n_fading(self, before: Floats, coef: Floats) -> int:
         is_known = self._before is not None and _same(before, self._before[0])

@@ -124,7 +124,7 @@ class LandmarkDesign:
         return self.transposed_times(weights * self.times(coef))
 
     def squares(self, weights: Floats) -> Floats:
-        return self.gram(weights).diagonal().copy()
+        return np.array([self.gram(each).diagonal() for each in weights])
 
     def gram(
         self, weights: Floats, columns: Indices | None = None, rough: Roughness = EXACT
