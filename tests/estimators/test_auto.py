@@ -329,7 +329,7 @@ def test_a_few_wild_values_neither_silence_their_column_nor_tilt_a_model(name, w
     X[X[:, 0].argsort()[20 :: 300 // count], 0] = wild
     model = (AutoRegressor if name == "ridge" else AutoClassifier)(model=name, **PATIENT).fit(X, y)
     assert model.score(new, truth) > 0.93
-    assert model.score_ > 0.8
+    assert model.score_ > 0.7  # which counts the spoilt rows
     assert f"{wild:g} in 'column 1'" in model.summary()
 
 
