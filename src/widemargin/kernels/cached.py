@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from widemargin.kernels.computed import ComputedGram
 from widemargin.kernels.jobs import (
     FIRST_OUTPUT,
     FIRST_SOURCE,
     FIRST_TARGET,
     N_SOURCES,
     N_TARGETS,
+    ROW_ENTRIES,
     ROW_PADDING,
     SPAN_FIELDS,
     Gram,
@@ -33,8 +35,9 @@ from widemargin.rows.matrix import share
 # Writing an entry to fresh memory and reading it back costs about this.
 LEAST_CACHED_NANOSECONDS = 0.8
 _MOST_SEGMENTS = 64
-# A pair of groups this small is solved nearly whole, so most of the matrix is needed.
-_SMALL_GROUP_ROWS = 200
+# A group is small up to this many times `packing_entries`: half of the matrix, at once, then costs
+# less than a few of its lines in each round.
+_SMALL_GROUP = 7
 _READ_NANOSECONDS = 0.25
 
 
@@ -230,9 +233,10 @@ def _assemble(
 
 def kept(gram: Gram, groups: Indices, n_bytes: float, n_jobs: int | None) -> Gram:
     """Return a symmetric `gram` with up to `n_bytes` of it held in memory."""
-    n_rows, n_groups = len(groups), np.count_nonzero(np.bincount(groups))
+    n_rows, n_groups = len(groups), int(np.count_nonzero(np.bincount(groups)))
     whole_bytes = n_rows * (n_rows + ROW_PADDING) * np.dtype(gram.dtype).itemsize
-    if n_rows <= _SMALL_GROUP_ROWS * n_groups and whole_bytes <= n_bytes:
+    packing = gram.packing_entries if isinstance(gram, ComputedGram) else ROW_ENTRIES
+    if n_rows <= _SMALL_GROUP * packing * max(n_groups, 2) and whole_bytes <= n_bytes:
         return StoredGram.whole(gram, groups, n_jobs)
     return CachedGram(gram, groups, n_bytes, n_jobs)
 

@@ -36,6 +36,7 @@ class Method:
     estimate_noise: Callable[[Side, Side], Floats]
     entry_nanoseconds: float  # in float32
     float64_cost: float = 2.1  # as a multiple of that
+    packing_entries: int = ROW_ENTRIES  # how many take as long as to pack one row
 
 
 class ComputedGram:
@@ -43,7 +44,7 @@ class ComputedGram:
 
     def __init__(self, method: Method, targets: Side, sources: Side, n_jobs: int | None) -> None:
         self._method, self._targets, self._sources, self._n_jobs = method, targets, sources, n_jobs
-        self.dtype = sources.dtype
+        self.dtype, self.packing_entries = sources.dtype, method.packing_entries
         cost = 1 if self.dtype is np.float32 else method.float64_cost
         self.entry_nanoseconds = cost * method.entry_nanoseconds
 
@@ -72,4 +73,6 @@ class ComputedGram:
                 jobs.spans[:, N_SOURCES] @ (jobs.spans[:, N_TARGETS] > 0)
             )
             nanoseconds = self.entry_nanoseconds + 0.03 * n_outputs
-            run_parts(run_part, n_entries * nanoseconds, self._n_jobs)
+            # Each part of a sum packs all the sources.
+            repeated = int(jobs.spans[:, N_SOURCES].max()) * self.packing_entries
+            run_parts(run_part, n_entries * nanoseconds, self._n_jobs, repeated * nanoseconds)

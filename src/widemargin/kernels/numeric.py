@@ -15,7 +15,7 @@ from widemargin.kernels.byte_tiles import ByteRows, ByteTiles, bytes_if_faster
 from widemargin.kernels.columns import as_numbers
 from widemargin.kernels.computed import ComputedGram, Method, largest_safe
 from widemargin.kernels.formulas import LOG2_E, Formula, Term
-from widemargin.kernels.indexed_tiles import IndexedTiles
+from widemargin.kernels.indexed_tiles import PACKING_ENTRIES, IndexedTiles
 from widemargin.kernels.jobs import Gram
 from widemargin.kernels.tiles import DenseOrLoneTiles, SparseTiles, Tiles
 from widemargin.native.arrays import Floats
@@ -62,12 +62,16 @@ class NumericSources:
         return self.sides[dtype]
 
 
+def _is_indexed(side: Side) -> bool:
+    return len(side.operand.indptr) > 0 and side.operand.n_features > MOST_UNINDEXED_FEATURES
+
+
 def _make_tiles(term: Term, targets: Side, sources: Side) -> Tiles:
-    if len(sources.operand.indptr) == 0:
-        return DenseOrLoneTiles.make(term, targets, sources)
-    if sources.operand.n_features <= MOST_UNINDEXED_FEATURES:
+    if _is_indexed(sources):
+        return IndexedTiles.make(term, targets, sources)
+    if len(sources.operand.indptr):
         return SparseTiles.make(term, sources)
-    return IndexedTiles.make(term, targets, sources)
+    return DenseOrLoneTiles.make(term, targets, sources)
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,6 +143,8 @@ class NumericKernel(Kernel):
         side, cost = sources.side(dtype, n_jobs), sources.frame.entry_nanoseconds
         targets = side if X is None else Side.of(X, sources.frame, dtype, n_jobs)
         method = Method(partial(_make_tiles, self.term), formula, self._noise, cost)
+        if _is_indexed(side):
+            method = replace(method, packing_entries=PACKING_ENTRIES)
         return ComputedGram(method, targets, side, n_jobs)
 
     def _noise(self, targets: Side, sources: Side) -> Floats:

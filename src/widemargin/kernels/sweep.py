@@ -157,10 +157,15 @@ def _sweep_turned(
 
 @inner
 def _mirror(block: Array, stride: int, rows: tuple[int, int], columns: tuple[int, int]) -> None:
-    for band in range(rows[0], rows[1], ROW_PADDING):
-        for j in range(*columns):
-            for i in range(band, min(band + ROW_PADDING, rows[1])):
-                block[np.uint64(j * stride + i)] = block[np.uint64(i * stride + j)]
+    (first, last), (left, right) = rows, columns
+    whole_last, whole_right = last - max(last - first, 0) % 8, right - (right - left) % 8
+    for band in range(first, whole_last, 64):
+        for j in range(left, whole_right, 8):
+            for i in range(band, min(band + 64, whole_last), 8):
+                simd.store_transposed(block, i * stride + j, stride, block, j * stride + i, stride)
+    for j in range(left, right):
+        for i in range(whole_last if j < whole_right else first, last):
+            block[np.uint64(j * stride + i)] = block[np.uint64(i * stride + j)]
 
 
 @inner

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 # Waking a thread costs about a third of this.
 _LEAST_SHARED_NANOSECONDS = 150e3
-# A part this short keeps threads evenly loaded, and lets Ctrl-C through.
-_PART_NANOSECONDS = 10e6
+# Short parts keep threads evenly loaded; even the longest lets Ctrl-C through.
+_PART_NANOSECONDS, _MOST_PART_NANOSECONDS = 10e6, 300e6
 
 
 @functools.cache
@@ -72,9 +72,12 @@ def run_tasks(task: Callable[[int], object], n_tasks: int, n_threads: int) -> No
             helper.result()
 
 
-def run_parts(task: Callable[[int, int], object], nanoseconds: float, n_jobs: int | None) -> None:
+def run_parts(
+    task: Callable[[int, int], object], nanoseconds: float, n_jobs: int | None, set_up: float = 0.0
+) -> None:
     """Call `task(part, n_parts)` for each part of a job that takes about `nanoseconds` in all.
 
+    `set_up` is the time of what each part has to do again.
     The number of parts follows the thread count, so the result must not depend on it. For a sum
     whose rounding depends on the split, fix the split and use `run_tasks`.
     """
@@ -82,5 +85,6 @@ def run_parts(task: Callable[[int, int], object], nanoseconds: float, n_jobs: in
         task(0, 1)
         return
     n_threads = thread_count(n_jobs)
-    n_parts = n_threads * math.ceil(nanoseconds / (n_threads * _PART_NANOSECONDS))
+    each = min(max(30 * set_up, _PART_NANOSECONDS), _MOST_PART_NANOSECONDS)
+    n_parts = n_threads * math.ceil(nanoseconds / (n_threads * each))
     run_tasks(lambda part: task(part, n_parts), n_parts, n_threads)

@@ -18,7 +18,7 @@ from widemargin.rows.matrix import Matrix, flat_parts, share, to_dense
 from widemargin.rows.moments import Scaling
 from widemargin.rows.used_columns import ColumnSet
 
-_SAMPLED_ROWS = 31
+_SAMPLED_ROWS, _SORTED_VALUES = 31, 2000
 # Past this, a panel of every feature no longer stays near the level-1 cache.
 MOST_UNINDEXED_FEATURES = 400
 # Time for one more feature in a kernel entry, in nanoseconds of float32 on one AVX-512 core.
@@ -72,6 +72,14 @@ def sample_of(X: Matrix) -> Matrix:
     return X[:: X.shape[0] // (_SAMPLED_ROWS + 1) + 1]
 
 
+def _rough_medians(sample: Array) -> Array:
+    """Return each column's median or, where sorting would take long, a median of medians."""
+    while sample.size > _SORTED_VALUES and len(sample) >= 3:
+        a, b, c = np.split(sample[: len(sample) // 3 * 3], 3)
+        sample = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    return np.sort(sample, axis=0)[len(sample) // 2] if len(sample) > 2 else sample[0]
+
+
 def choose_frame(X: Matrix, scaling: Scaling | None, geometry: Geometry, term_cost: float) -> Frame:
     n_rows, n_features = X.shape
     sample, used = sample_of(X), None if scaling else ColumnSet.if_few(X)
@@ -87,7 +95,9 @@ def choose_frame(X: Matrix, scaling: Scaling | None, geometry: Geometry, term_co
     else:
         columns, n_stored = np.arange(n_features), 0
     if n_rows and not geometry.of_histograms:
-        shift[columns] = np.sort(sample, axis=0)[n_sampled // 2]
+        shift[columns] = medians = _rough_medians(sample)
+        if sp.issparse(X):  # a column with several zeros is near enough to the origin as it is
+            shift[columns] *= (sample == 0).sum(axis=0) <= (sample == medians).sum(axis=0) + 1
     n_stored += np.count_nonzero(sample != shift[columns])
     dense_cost = _DENSE_COST * term_cost * n_features
     least_cost = _SPARSE_COST if n_features <= MOST_UNINDEXED_FEATURES else _INDEXED_COST

@@ -64,9 +64,11 @@ class Trainer:
     def gram_in(self, dtype: type) -> Gram:
         if dtype not in self._grams:
             gram = self.matrix_in(dtype)
-            is_dear = gram.entry_nanoseconds > LEAST_CACHED_NANOSECONDS
+            # A small job asks for most entries only twice.
+            is_small = self._n_used <= svm_problems.SMALL_JOB_ROWS
+            is_dear = gram.entry_nanoseconds > LEAST_CACHED_NANOSECONDS * (10 if is_small else 1)
             # Most of the work is done in the first precision that is asked for.
-            if is_dear and not self._grams and self._n_used > svm_problems.SMALL_JOB_ROWS:
+            if is_dear and not self._grams:
                 n_bytes = cache_bytes(self.settings.cache_size)
                 gram = kept(gram, self._groups, n_bytes, self.run.n_jobs)
             self._grams[dtype] = gram

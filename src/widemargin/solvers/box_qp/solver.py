@@ -77,7 +77,10 @@ class _Rounds:
         )
         # A small problem is solved whole, in one round.
         sizes = self.state.n_copies * self.state.problems["size"]
-        self.state.problems["capacity"] = np.where(sizes <= 256, 256, self._rules.least_capacity)
+        small = 1024 if sizes @ sizes <= 1024**2 else 256  # a batch shares a round's fixed cost
+        self.state.problems["capacity"] = np.where(
+            sizes <= small, small, self._rules.least_capacity
+        )
 
     def finish(self, gram: Gram) -> Array:
         """Run on `gram` until every problem ends, and return which need more precision."""

@@ -137,4 +137,6 @@ def next_capacity(n_active: int, n_free: int, entry_nanoseconds: float) -> int:
     """Leave room for all the free variables, and for more newcomers where blocks are cheap."""
     capacity = max(2 * n_free, min(max(8 / entry_nanoseconds, 3), 10) * np.sqrt(n_active))
     capacity = min(capacity, max(0.35 * n_active, 1.1 * n_free))
+    if n_free > 0.25 * n_active:  # the rest would only cost more rounds
+        capacity = n_active
     return min(padded(int(capacity), 64), MOST_CAPACITY)
