@@ -66,6 +66,16 @@ def test_a_pipelines_coefficients_are_in_the_columns_own_units(run):
     assert result["intercept"] == pytest.approx(7)
 
 
+@pytest.mark.parametrize("model", ["logistic", "svm"])
+def test_of_hashed_columns_only_those_in_use_are_listed(run, model):
+    Path("rows").write_text("".join(f"{at % 2} {7 + at % 2}:1 900000:0.{at}\n" for at in range(40)))
+    run(f"fit rows -o m.wm --model {model}")
+    result = run.json("explain m.wm rows --row 2")
+    assert {*result["importance"]} == {"column 7", "column 8", "column 900000"}
+    assert {*result.get("coefficients", ())} <= {*result["importance"]}
+    assert result["contributions"]["column 8"] > 0
+
+
 def test_models_that_the_commands_cannot_use(run):
     table = pl.DataFrame({"s": ["aab", "abb"] * 3, "x": np.arange(6.0)})
     table.write_csv("t.csv")

@@ -96,6 +96,19 @@ def test_more_features_are_labelled_as_such(kind, features, caption, ax, drawn):
         assert np.array_equal(drawn("class 0").get_offsets(), rows[:50, [3, 2]])
 
 
+@pytest.mark.parametrize("is_sliced", [False, True])
+def test_empty_columns_do_not_move_the_boundary(is_sliced):
+    rows, labels = load_iris(return_X_y=True)
+    rows[::3, 0], rows[20:, 1], lines = 0, 0, []
+    for step in 1, 100_000:
+        wide = sp.kron(rows, sp.eye(1, step), "csr")
+        model, features = SVC(gamma=0.3).fit(wide, labels), (2 * step, 3 * step)
+        ax = plot.decision_boundary(model, wide, labels, features=features if is_sliced else None)
+        lines.append(abs(contour_points(ax, is_dashed=False)).mean(axis=0))
+        pyplot.close(ax.figure)
+    assert lines[1] == pytest.approx(lines[0], rel=0.02)
+
+
 def test_of_many_rows_a_sample_is_drawn_and_the_title_says_so(ax, drawn):
     model = SVC().fit(X, y)
     plot.decision_boundary(model, X, y, max_rows=30, ax=ax)

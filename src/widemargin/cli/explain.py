@@ -62,7 +62,10 @@ def explain(
 
 
 def _largest(model: "TableModel", sizes: Any) -> dict[str, float]:
-    order = (-abs(sizes)).argsort(kind="stable").tolist()
+    from widemargin.tables.explanation import worth_listing
+
+    places = worth_listing(model, sizes)
+    order = places[(-abs(sizes[places])).argsort(kind="stable")].tolist()
     return {model.encoder.schema.name_of(place): float(sizes[place]) for place in order}
 
 
@@ -77,7 +80,7 @@ def _of_model(model: "TableModel", top: int) -> tuple[dict[str, Any], list[str]]
     assert model.profile is not None
     shares = _largest(model, model.profile.importance)
     result: dict[str, Any] = {"importance": shares}
-    largest = max(shares.values()) or 1
+    largest = max(shares.values(), default=0) or 1
     bars = [(x, f"{y:6.1%}", "#" * round(30 * y / largest)) for x, y in shares.items()]
     sections = [_listed(bars, "Importance: each column's share in how much the result varies", top)]
     if terms := coefficients(model):

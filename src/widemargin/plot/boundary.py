@@ -16,7 +16,7 @@ from widemargin.views.boundary import SURE, Lens, Reading
 from widemargin.views.palette import INK, colour
 
 _MARKERS = "o^sDvP<X>"
-_GRID_SIDES = 60, 240
+_GRID_SIDES = 30, 150
 # Wide rows and many classes get a coarser grid, which is read this many numbers at a time.
 _GRID_NUMBERS, _CHUNK_NUMBERS = 30_000_000, 3_000_000
 
@@ -125,7 +125,7 @@ def decision_boundary(
         More rows than this would hide the boundary, so only a random sample of them is drawn.
     """
     lens, plane = Lens(estimator), plane_through(X, features)
-    labels, row_size = lens.numbers(y), np.shape(X)[1] + len(lens.classes) ** 2 // 2
+    labels, row_size = lens.numbers(y), plane.row_size + len(lens.classes) ** 2 // 2
     if len(labels) != len(plane.points):
         raise ValueError(f"X has {len(plane.points)} rows, but y has {len(labels)}.")
     if max_rows < 1:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from sklearn.base import clone
 
 from widemargin.plot.frame import BESIDE, DASHES, add_legend, label, literal, prepared
-from widemargin.plot.plane import feature_names
+from widemargin.plot.plane import feature_name
 from widemargin.training.linear_settings import LinearSettings
 from widemargin.views.ball import Bowl, ball_through, penalty_name
 from widemargin.views.palette import BLUE, GREY, INK, ORANGE, colour
@@ -65,7 +65,7 @@ def penalty_ball(
     reach = 1.35 * np.abs(bowl.centre).max() or 1.0
     across, up = bowl.centre[:, None] / 3 + [-reach, reach]
     ax.set(xlim=across, ylim=up, aspect="equal")
-    sides = (f"coefficient of {literal(name)}" for name in feature_names(X))
+    sides = (f"coefficient of {literal(feature_name(X, position))}" for position in (0, 1))
     label(ax, f"{penalty_name(l1_ratio)} at alpha = {alpha:.3g}", *sides)
     add_legend(ax, **BESIDE)
     return ax

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from widemargin.plot.frame import BESIDE, DASHES, add_legend, label, literal, prepared
-from widemargin.plot.plane import feature_names
+from widemargin.plot.plane import feature_name
 from widemargin.tuning.linear_folds import Curve
 from widemargin.views.palette import BLUE, GREY, INK, colour
 
@@ -73,20 +73,20 @@ def coefficient_path(
     coefs = search.coef_path(X, y, sample_weight)
     if not 0 <= output < coefs.shape[1]:
         raise ValueError(f"output must be from 0 to {coefs.shape[1] - 1}. Got {output} instead.")
-    paths, names = coefs[:, output].T, feature_names(X) if names is None else names
-    if len(names) != len(paths):
+    paths = coefs[:, output].T
+    if names is not None and len(names) != len(paths):
         raise ValueError(f"X has {len(paths)} features, but there are {len(names)} names.")
-    sizes = np.abs(paths).max(axis=1)
-    used = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    used = np.flatnonzero(paths.any(axis=1))
+    used = used[np.argsort(-np.abs(paths[used]).max(axis=1), kind="stable")]
 
     ax = prepared(ax, (8, 4.4))
     others = [np.column_stack([curve.strengths, path]) for path in paths[used[_MOST_NAMED:]]]
     ax.add_collection(LineCollection(others, colors=GREY, linewidths=0.5, alpha=0.4))
     ax.axhline(0, color=GREY, linewidth=0.7)
-    for number, feature in enumerate(used[:_MOST_NAMED]):
+    for number, feature in enumerate(used[:_MOST_NAMED].tolist()):
         dashes = DASHES[number % len(DASHES)]
         # The space keeps a name that starts with an underscore in the legend.
-        text = f" {literal(names[feature])}"
+        text = f" {literal(feature_name(X, feature) if names is None else names[feature])}"
         ax.plot(curve.strengths, paths[feature], dashes, color=colour(number), label=text)
     title = "Coefficient paths"
     if hasattr(search, "classes_"):

@@ -9,9 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.sparsefuncs import csc_median_axis_0
 
-from widemargin.native.arrays import Array, Floats
+from widemargin.native.arrays import Array, Floats, Indices
+from widemargin.rows.kept_columns import KeptColumns
 from widemargin.rows.matrix import to_dense
 
 
@@ -23,26 +23,28 @@ class Plane:
     rows_at: Callable[[Floats], Any]
     axis_names: tuple[str, str]
     caption: str
+    row_size: int  # the numbers that one of those rows holds
 
 
-def feature_names(X: Any) -> list[str]:
-    if hasattr(X, "columns"):
-        return [str(name) for name in X.columns]
-    return [f"feature {column}" for column in range(np.shape(X)[1])]
+def feature_name(X: Any, position: int) -> str:
+    return str(X.columns[position]) if hasattr(X, "columns") else f"feature {position}"
 
 
-def _shaped_like(X: Any, columns: Sequence[Array] | Array) -> Any:
-    """Return rows that an estimator fitted on `X` accepts: a frame for a frame."""
+def _shaped_like(X: Any, columns: Sequence[Array] | Array, positions: Indices) -> Any:
+    """Return rows that an estimator fitted on `X` accepts. Only sparse ones may omit columns."""
     if hasattr(X, "columns"):
         return type(X)(dict(zip(X.columns, columns, strict=True)))
-    return np.transpose(columns)
+    rows = np.transpose(columns)
+    if len(positions) == X.shape[1]:
+        return rows
+    parts = rows.ravel(), np.tile(positions, len(rows)), np.arange(len(rows) + 1) * len(positions)
+    return sp.csr_matrix(parts, (len(rows), X.shape[1]))
 
 
 def _position(feature: int | str, X: Any) -> int:
-    names = feature_names(X)
-    if isinstance(feature, Integral) and -len(names) <= int(feature) < len(names):
-        return int(feature) % len(names)
-    if feature not in names:
+    if isinstance(feature, Integral) and -X.shape[1] <= int(feature) < X.shape[1]:
+        return int(feature) % X.shape[1]
+    if feature not in (names := [feature_name(X, at) for at in range(X.shape[1])]):
         raise ValueError(
             f"X has no feature {feature!r}. Give a column's name, or its position from 0 to "
             f"{len(names) - 1}."
@@ -71,39 +73,43 @@ def _typical(column: Array) -> Any:
 
 
 def _slice(X: Any, features: Sequence[int | str]) -> Plane:
-    chosen, names = [_position(feature, X) for feature in features], feature_names(X)
+    chosen, width = [_position(feature, X) for feature in features], X.shape[1]
     if len(chosen) != 2 or chosen[0] == chosen[1]:
         raise ValueError(f"features must name two different columns. Got {features!r} instead.")
     points = _numeric([_column(X, position) for position in chosen], "Choose other features.").T
-    if sp.issparse(X):
-        typical = list(csc_median_axis_0(X.tocsc()))
-    else:
-        typical = [_typical(_column(X, position)) for position in range(len(names))]
+    # The median of a column that is mostly zeros is 0.
+    is_full = 2 * np.bincount(X.indices) >= X.shape[0] if sp.issparse(X) else np.ones(width)
+    positions = np.union1d(np.flatnonzero(is_full), chosen)
+    typical = {position: _typical(_column(X, position)) for position in positions.tolist()}
 
     def rows_at(places: Floats) -> Any:
-        columns = [np.full(len(places), value) for value in typical]
+        columns = {position: np.full(len(places), value) for position, value in typical.items()}
         columns[chosen[0]], columns[chosen[1]] = places.T
-        return _shaped_like(X, columns)
+        return _shaped_like(X, list(columns.values()), positions)
 
-    caption = f"A slice of {len(names)} features, with the others at their typical values"
-    return Plane(points, rows_at, (names[chosen[0]], names[chosen[1]]), caption * (len(names) > 2))
+    names = feature_name(X, chosen[0]), feature_name(X, chosen[1])
+    caption = f"A slice of {width} features, with the others at their typical values"
+    return Plane(points, rows_at, names, caption * (width > 2), len(positions))
 
 
 def _projection(X: Any) -> Plane:
+    numbers = _numeric(X, "Choose two columns of numbers, as in features=('age', 'income').")
+    columns = KeptColumns.of(numbers)
+    positions = np.arange(columns.width) if columns.kept is None else columns.kept
     # PCA does the centring, and keeps sparse rows sparse.
     scaler, pca = StandardScaler(with_mean=False), PCA(2, random_state=0)
-    remedy = "Choose two columns of numbers, as in features=('age', 'income')."
-    points = pca.fit_transform(scaler.fit_transform(_numeric(X, remedy)))
+    points = pca.fit_transform(scaler.fit_transform(columns.narrowed(numbers)))
+    axes, centre = pca.components_ * scaler.scale_, pca.mean_ * scaler.scale_
 
     def rows_at(places: Floats) -> Any:
-        return _shaped_like(X, scaler.inverse_transform(pca.inverse_transform(places)).T)
+        return _shaped_like(X, (places @ axes + centre).T, positions)
 
     first, second = (
         f"principal component {number} ({share:.0%} of the variance)"
         for number, share in enumerate(pca.explained_variance_ratio_, 1)
     )
     caption = f"A projection of {X.shape[1]} standardised features; the regions are the plane's"
-    return Plane(points, rows_at, (first, second), caption)
+    return Plane(points, rows_at, (first, second), caption, len(positions))
 
 
 def plane_through(X: Any, features: Sequence[int | str] | None) -> Plane:

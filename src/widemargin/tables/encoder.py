@@ -176,8 +176,10 @@ class Encoder:
             if degree > 1:
                 raise ValueError("For products of sparse features, use --kernel poly.")
             # Centring would fill the matrix. Values within 1 are taken to be scaled already.
-            largest = to_dense(abs(numbers[weights > 0]).max(axis=0)).reshape(-1)
-            deviation = np.where((largest > 0) & (largest.max() > 1), largest, 1.0)
+            if (sizes := abs(numbers[weights > 0])).data.max(initial=0) <= 1:
+                return cls(schema, is_sparse=True)
+            largest = to_dense(sizes.max(axis=0)).reshape(-1)
+            deviation = np.where(largest > 0, largest, 1.0)
             return cls(schema, Scaling(np.zeros(schema.width), deviation), is_sparse=True)
         dates = [place for place, column in enumerate(schema.used) if column.kind == "date"]
         tame = tamed(numbers, limits or {})

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from widemargin.kernels import Kernel, Linear
 from widemargin.models.kernel_model import KernelModel
 from widemargin.models.linear_model import LinearModel
-from widemargin.native.arrays import Floats, Indices
+from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.rows.matrix import Matrix, canonical, to_dense
 from widemargin.tables.encoder import DAY, Encoder
 from widemargin.tables.inputs import Inputs
@@ -35,10 +35,11 @@ def hyperplanes(model: TableModel) -> tuple[Floats, Floats] | None:
 
 def _membership(encoder: Encoder) -> Matrix:
     """Return each feature's share in each column; a product is split among its factors."""
-    owners = [(at,) for at in range(encoder.n_numbers)] + [x for x, _ in encoder.derived_terms]
-    sizes = np.array(list(map(len, owners)), np.int64)
-    entries = np.repeat(np.arange(len(owners)), sizes), [at for each in owners for at in each]
-    shape = encoder.n_features, encoder.n_numbers + len(encoder.vocabularies)
+    n_numbers, owners = encoder.n_numbers, [places for places, _ in encoder.derived_terms]
+    sizes = np.append(np.ones(n_numbers, int), np.fromiter(map(len, owners), int))
+    columns = np.append(np.arange(n_numbers), np.fromiter(chain.from_iterable(owners), int))
+    entries = np.repeat(np.arange(len(sizes)), sizes), columns
+    shape = encoder.n_features, n_numbers + len(encoder.vocabularies)
     return sp.csr_matrix((np.repeat(1 / sizes, sizes), entries), shape)
 
 
@@ -116,6 +117,11 @@ def with_profile(model: TableModel, inputs: Inputs) -> TableModel:
     )
 
 
+def worth_listing(model: TableModel, sizes: Array) -> Indices:
+    """Return the places of all the columns or, of sparse data's many, those that have a size."""
+    return np.flatnonzero(sizes) if model.encoder.schema.is_sparse else np.arange(len(sizes))
+
+
 def score_names(model: TableModel, n_scores: int) -> list[str]:
     """Say what a high value of each of a model's scores stands for."""
     if model.classes is None:
@@ -144,7 +150,8 @@ def coefficients(model: TableModel) -> dict[str, Floats] | None:
     # By the columns that are multiplied; the empty product is the intercept.
     monomials: dict[tuple[int, ...], Floats] = defaultdict(lambda: np.zeros(len(coef)))
     monomials[()] = intercept - slopes @ mean
-    for place in range(n_numbers):
+    places = worth_listing(model, abs(coef[:, :n_numbers]).max(axis=0)).tolist()
+    for place in places:
         monomials[place,] = slopes[:, place] * (DAY if place in encoder.calendars else 1)
     others, n_products = {}, 0
     for weights, (factors, term) in zip(coef.T[n_numbers:], encoder.derived_terms, strict=False):
@@ -165,9 +172,10 @@ def coefficients(model: TableModel) -> dict[str, Floats] | None:
         return text + " (days since 1970)" * is_date or "(intercept)"
 
     terms = {name(factors): weights for factors, weights in monomials.items()} | others
-    names = [name((at,)) for at in range(n_numbers)]
+    names = [name((at,)) for at in places]
     names += [f"{schema.name_of(x[0])} {y}" if y else name(x) for x, y in encoder.derived_terms]
-    sizes = dict(zip(names, abs(coef).max(axis=0), strict=False))
+    listed = np.hstack([coef[:, places], coef[:, n_numbers:]])
+    sizes = dict(zip(names, abs(listed).max(axis=0), strict=False))
     return dict(sorted(terms.items(), key=lambda term: -sizes.get(term[0], np.inf)))
 
 
@@ -204,11 +212,12 @@ def pushes(model: TableModel, row: Inputs) -> Floats:
         places, by_column = np.flatnonzero(membership.T @ is_tried), np.zeros(membership.shape[1])
         before = machine.scores(features)
         favour = _favour(model, before.shape[1], winner)
-        for part in np.array_split(places, len(places) * len(x) // 2**22 + 1):
-            X = np.where(membership[:, part].T.toarray() > 0, average, x)
-            if len(part):
-                after = machine.scores(sp.csr_matrix(X) if sp.issparse(features) else X)
-                by_column[part] = (before - after) @ favour
+        step = 2**22 // max(1, features.size) + 1
+        for part in (places[first : first + step] for first in range(0, len(places), step)):
+            changes = (membership[:, part].T > 0).multiply(average - x)
+            X = sp.csr_matrix(features)[np.zeros(len(part), int)] + changes
+            after = machine.scores(canonical(X if sp.issparse(features) else to_dense(X)))
+            by_column[part] = (before - after) @ favour
     return by_column
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from widemargin.models.kernel_model import Calibration
 from widemargin.models.linear_model import HOPELESS
+from widemargin.rows.kept_columns import KeptColumns
 from widemargin.rows.matrix import Matrix
 from widemargin.rows.moments import column_moments
 from widemargin.solvers.driver import Run
@@ -109,6 +110,8 @@ class Linear:
 
     def path(self, folds: Sequence[Fold], target: Target, gamma: float, run: Run) -> Path:
         task = task_of(target, "softmax" if self.settings.loss == "logistic" else "one-vs-all")
+        # Or each fold's model would hold a coefficient for every one of the empty columns.
+        folds = [replace(fold, X=KeptColumns.of(fold.X).narrowed(fold.X)) for fold in folds]
         return FoldwisePath(folds, target, partial(_fitter, self.settings), task, run)
 
     def parameters(self, C: float, gamma: float) -> dict[str, Any]:
