@@ -17,7 +17,9 @@ from benchmarks.sweep.estimators import estimator_jobs
 from benchmarks.sweep.race import Race
 from benchmarks.sweep.tables import mixed_columns
 
-_INPUTS = ("tiny", "small-3-classes", "small", "small-wide", "usual", "100-classes", "sparse")
+# `widemargin fit` runs the same search on the tenfold and the hashed input.
+_REGRESSED = ("tiny", "small", "small-wide", "usual")
+_CLASSIFIED = (*_REGRESSED, "small-3-classes", "wide", "rare", "100-classes", "sparse")
 
 
 def grid_search(model, given):
@@ -56,9 +58,9 @@ def _frame_jobs(model, given):
 def races(given):
     from widemargin import AutoClassifier, AutoRegressor
 
-    if given.name in _INPUTS:
-        pairs = [(AutoClassifier, svm.SVC()), (AutoRegressor, svm.SVR())]
-        for ours, model in pairs[: 2 if given.n_classes == 2 else 1]:
+    pairs = {AutoClassifier: (svm.SVC(), _CLASSIFIED), AutoRegressor: (svm.SVR(), _REGRESSED)}
+    for ours, (model, names) in pairs.items():
+        if given.name in names:
             sides = (partial(_warm_jobs, x, given) for x in (ours(), grid_search(model, given)))
             yield Race(ours.__name__, *sides, "GridSearchCV")
     if given.name in ("tiny", "usual", "tenfold"):

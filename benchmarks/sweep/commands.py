@@ -5,12 +5,14 @@ Linux counts a command's memory from before it starts, so none shows less than t
 """
 
 import os
+import re
 import shlex
 import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import joblib
 import numpy as np
@@ -23,30 +25,32 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.sweep import scripts
 from benchmarks.sweep.race import Race
 
-_INPUTS = ("tiny", "usual", "tenfold", "100-classes", "sparse")
 _MOST_FITTED_ROWS, _KERNEL_ROWS = 5000, 2000
-# The words of each command, and the script that it races. All but the first use a fitted SVM.
+_PREDICTED = ("tiny", "usual", "tenfold", "100-classes", "sparse-hashed")
+# Each command's words, the script that it races, and its inputs. The model is a fitted SVM.
 _COMMANDS = {
-    "fit": ("fit DATA -o new", "fit"),
-    "predict": ("predict model DATA", "predict"),
-    "evaluate": ("evaluate model DATA", "evaluate"),
-    "evaluate --report": ("evaluate model DATA --report page.html", "report"),
-    "explain": ("explain model DATA", "explain"),
-    "explain --row": ("explain model DATA --row 1", "explain"),
-    "inspect": ("inspect model", "inspect"),
-    "export": ("export model -o model.onnx", "export"),
+    "fit": ("fit DATA -o new", "fit", ("tiny", "tenfold", "sparse-hashed")),
+    "fit --report": ("fit DATA -o new --report page.html", "fit_and_report", ("tiny", "usual")),
+    "predict": ("predict model DATA", "predict", _PREDICTED),
+    "evaluate": ("evaluate model DATA", "evaluate", ("usual", "sparse")),
+    "evaluate --report": ("evaluate model DATA --report page.html", "report", ("100-classes",)),
+    "explain": ("explain model DATA", "explain", ("usual", "100-classes", "sparse")),
+    "explain --row": ("explain model DATA --row 1", "explain", ("usual", "sparse")),
+    "inspect": ("inspect model", "inspect", ("usual",)),
+    "export": ("export model -o model.onnx", "export", ("usual",)),
 }
-_CLASSIC = [
-    "svm-scale -l 0 rows",
-    "svm-train rows new",
-    "svm-train -b 1 rows new",
-    "svm-train -v 5 rows",
-    "svm-predict rows svm.model out",
-    "train rows new",
-    "train -s 0 rows new",
-    "train -C rows",
-    "predict rows linear.model out",
-]
+_CLASSIC = {
+    "svm-scale -l 0 rows": ("usual", "tenfold"),
+    "svm-train rows new": _PREDICTED,
+    "svm-train -b 1 rows new": ("usual",),
+    "svm-train -v 5 rows": ("usual",),
+    "svm-train -t 4 matrix new": ("usual",),
+    "svm-predict rows svm.model out": ("usual", "tenfold", "100-classes", "sparse-hashed"),
+    "train rows new": ("usual", "tenfold", "100-classes", "sparse-hashed"),
+    "train -s 0 rows new": ("tenfold",),
+    "train -C rows": ("usual", "tenfold"),
+    "predict rows linear.model out": ("usual", "tenfold", "sparse-hashed"),
+}
 
 
 def _command(folder, *words):
@@ -79,7 +83,7 @@ def _write_files(given, folder):
 
 def _our_jobs(given, folder, line):
     ending = ".csv" * (not given.is_sparse)
-    if not Path(folder, "model").exists():
+    if not (line.startswith("fit") or Path(folder, "model").exists()):
         gamma = 1 if given.is_sparse else 1 / given.n_features
         _ours(folder, f"widemargin fit some{ending} -C 1 --gamma {gamma} -o model")()
     return {"run": _ours(folder, f"widemargin {line}".replace("DATA", f"rows{ending}"))}
@@ -87,11 +91,11 @@ def _our_jobs(given, folder, line):
 
 def _script_jobs(given, folder, name):
     ending = ".csv" * (not given.is_sparse)
-    if not Path(folder, "pickle").exists():
+    if not (name.startswith("fit") or Path(folder, "pickle").exists()):
         X, y = scripts.rows(f"{folder}/rows{ending}")
         model = make_pipeline(StandardScaler(with_mean=not given.is_sparse), svm.SVC())
         joblib.dump(model.fit(X[:_MOST_FITTED_ROWS], y[:_MOST_FITTED_ROWS]), f"{folder}/pickle")
-    words = name, f"rows{ending}", "new" if name == "fit" else "pickle"
+    words = name, f"rows{ending}", "new" if name.startswith("fit") else "pickle"
     return {"run": _command(folder, sys.executable, "-P", scripts.__file__, *words)}
 
 
@@ -108,15 +112,38 @@ def _classic_jobs(given, folder, line, is_ours):
     return {"run": _command(folder, *("liblinear-" * (not line.startswith("svm")) + line).split())}
 
 
+def _first_page(*words):
+    """Start a server, which prints its address on this machine, and fetch its page."""
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address = re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0]
+            build_opener(ProxyHandler({})).open(address).read()
+        finally:
+            process.kill()
+            usage = os.wait4(process.pid, 0)[2]
+    return usage
+
+
+def _demo_race():
+    ours = Path(sys.executable).with_name("widemargin"), "demo", "--no-browser"
+    peer = sys.executable, "-P", scripts.__file__, "demo"
+    sides = (partial(dict, {"first page": partial(_first_page, *x)}) for x in (ours, peer))
+    return Race("widemargin demo", *sides, "Flask, scikit-learn")
+
+
 def races(given):
-    if given.name not in _INPUTS:
+    if given.name == "tiny":
+        yield _demo_race()
+    commands = {title: x for title, (*x, names) in _COMMANDS.items() if given.name in names}
+    classic = [line for line, names in _CLASSIC.items() if given.name in names]
+    if not (commands or classic):
         return
     with tempfile.TemporaryDirectory() as folder:
         _write_files(given, folder)
-        for title, (line, name) in _COMMANDS.items():
+        for title, (line, name) in commands.items():
             ours = partial(_our_jobs, given, folder, line)
             peer = partial(_script_jobs, given, folder, name)
             yield Race(f"widemargin {title}", ours, peer, "a script")
-        for line in _CLASSIC + ["svm-train -t 4 matrix new"] * (given.name == "usual"):
+        for line in classic:
             sides = (partial(_classic_jobs, given, folder, line, x) for x in (True, False))
             yield Race(f"wm-{line}", *sides, "the original")

@@ -46,7 +46,19 @@ def _logistic_path_race(given):
     )
 
 
+def _threshold_race(given):
+    x = given.values
+    return Race(
+        "soft_threshold",
+        lambda: {"call": lambda: widemargin.soft_threshold(x, 0.5)},
+        lambda: {"call": lambda: np.sign(x) * np.maximum(abs(x) - 0.5, 0)},
+        "NumPy",
+    )
+
+
 def races(given):
+    if given.name in ("tiny", "tenfold"):
+        yield _threshold_race(given)
     for name, parameters in MODELS:
         yield from namesake_race(name, parameters, given)
     solver = "liblinear" if given.n_classes == 2 else "saga"

@@ -11,7 +11,7 @@ from sklearn import linear_model, svm
 import widemargin
 from benchmarks.sweep.race import Race
 
-_INPUTS = ("tiny", "usual", "broad", "100-classes", "sparse")
+_INPUTS = ("tiny", "usual", "100-classes", "sparse", "sparse-hashed")
 _RUN_ROWS = 1000
 
 
@@ -77,12 +77,13 @@ def races(given):
                 partial(_file_jobs, joblib, peer, given, plain),
                 "joblib",
             )
-            yield Race(
-                f"{name}, ONNX",
-                partial(_onnx_jobs, widemargin.export, ours, given, onnx),
-                partial(_onnx_jobs, _convert, peer, given, onnx),
-                "skl2onnx",
-            )
+            if given.name != "sparse-hashed":  # ONNX takes dense rows
+                yield Race(
+                    f"{name}, ONNX",
+                    partial(_onnx_jobs, widemargin.export, ours, given, onnx),
+                    partial(_onnx_jobs, _convert, peer, given, onnx),
+                    "skl2onnx",
+                )
             yield Race(
                 f"{name}, {to} file",
                 partial(_text_jobs, to, ours, given, plain),

@@ -13,7 +13,7 @@ from sklearn.model_selection import LearningCurveDisplay, ValidationCurveDisplay
 import widemargin
 from benchmarks.sweep.race import Race
 
-_INPUTS = ("tiny", "usual", "tenfold", "100-classes", "wide", "sparse")
+_INPUTS = ("tiny", "usual", "tenfold", "100-classes", "wide", "sparse", "sparse-hashed")
 _CS = [0.1, 1, 10]
 _SOLVERS = ["newton", "gd"]
 
@@ -24,6 +24,16 @@ def _rendered(draw):
     figure.savefig(io.BytesIO(), format="png")
 
 
+def _label(ax):
+    """Ours come with a title and named axes, so the peers get them too."""
+    ax.set(title="A title", xlabel="across", ylabel="up")
+
+
+def _rows(ax, points, labels):
+    ax.legend(*ax.scatter(*points.T, c=labels).legend_elements(), loc="upper left")
+    _label(ax)
+
+
 def _boundary(given, is_ours):
     X = given.X[:, :2].copy()
     model = (widemargin if is_ours else svm).SVC().fit(X[:5000], given.labels[:5000])
@@ -31,8 +41,13 @@ def _boundary(given, is_ours):
         return partial(widemargin.plot.decision_boundary, model, X, given.labels)
 
     def draw(ax):
-        DecisionBoundaryDisplay.from_estimator(model, X, response_method="predict", ax=ax)
-        ax.scatter(*X.T, c=given.labels)
+        """The regions, margins and support vectors, as scikit-learn's gallery draws them."""
+        display = partial(DecisionBoundaryDisplay.from_estimator, model, X, ax=ax)
+        display(response_method="predict")
+        if given.n_classes == 2:
+            display(plot_method="contour", levels=[-1, 0, 1])
+        ax.scatter(*model.support_vectors_.T, facecolors="none", edgecolors="k")
+        _rows(ax, X, given.labels)
 
     return draw
 
@@ -48,7 +63,9 @@ def _projected_boundary(given, is_ours):
         grid = np.meshgrid(*np.linspace(points.min(axis=0), points.max(axis=0), 100).T)
         rows = pca.inverse_transform(np.reshape(grid, (2, -1)).T)
         ax.contourf(*grid, model.predict(rows).reshape(100, 100))
-        ax.scatter(*points.T, c=model.predict(X))
+        ax.contour(*grid, model.predict_proba(rows)[:, 0].reshape(100, 100), [0.1, 0.5, 0.9])
+        ax.scatter(*points[model.predict(X) != y].T, marker="x")
+        _rows(ax, points, y)
 
     return draw
 
@@ -65,6 +82,7 @@ def _curve(name, display, given, is_ours):
 def _lines(ax, xs, lines):
     ax.semilogx(xs, lines, label="line")
     ax.legend(handles=ax.lines[:12])
+    _label(ax)
 
 
 def _score_map(given, is_ours):
@@ -76,6 +94,7 @@ def _score_map(given, is_ours):
         scores = search.cv_results_["mean_test_score"].reshape(3, 3)
         ax.figure.colorbar(ax.pcolormesh([0.01, 0.1, 1], _CS, scores))
         ax.set(xscale="log", yscale="log")
+        _label(ax)
 
     return draw
 
@@ -108,6 +127,7 @@ def _convergence(given, is_ours):
         for solver in _SOLVERS:
             ax.loglog(model.set_params(solver=solver).fit(*rows).history_, label=solver)
         ax.legend()
+        _label(ax)
 
     return draw
 
@@ -137,7 +157,7 @@ def races(given):
         "validation_curve": (partial(_curve, "validation_curve", ValidationCurveDisplay), ""),
         "learning_curve": (partial(_curve, "learning_curve", LearningCurveDisplay), ""),
     }
-    if given.name not in ("wide", "sparse"):
+    if given.n_features < given.n_rows:
         plots["decision_boundary"] = _boundary, ""
     if given.n_classes == 2:
         plots["coefficient_path"] = _coefficient_path, "lasso_path, matplotlib"

@@ -1,6 +1,6 @@
 """What a user of pandas and scikit-learn would run in place of each `widemargin` command.
 
-python -m benchmarks.sweep.scripts COMMAND DATA MODEL
+python -m benchmarks.sweep.scripts COMMAND [DATA MODEL]
 """
 
 import sys
@@ -52,6 +52,11 @@ def report(data, model):
     display.figure_.savefig(f"{model}.png")
 
 
+def fit_and_report(data, model):
+    fit(data, model)
+    report(data, model)
+
+
 def explain(data, model):
     from sklearn.inspection import permutation_importance
 
@@ -71,6 +76,19 @@ def export(data, model):
     steps = joblib.load(model)
     graph = to_onnx(steps, np.zeros((1, steps.n_features_in_), np.float32))
     Path(f"{model}.onnx").write_bytes(graph.SerializeToString())
+
+
+def demo():
+    """The least that serves a page and could fit a model for it."""
+    from flask import Flask
+    from sklearn.svm import SVC
+    from waitress import create_server
+
+    app = Flask(__name__)
+    app.get("/")(lambda: repr(SVC()))
+    server = create_server(app, host="127.0.0.1", port=0)
+    print(f"http://127.0.0.1:{server.effective_port}", flush=True)
+    server.run()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`read_table` on each kind of file, against pandas, which is told how the file is written."""
 
+import logging
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -65,6 +66,7 @@ def _jobs(kind, given, path, is_ours):
     import pandas as pd
     import polars as pl
 
+    logging.getLogger("widemargin").disabled = True
     write, reader, options = _FILES[kind]
     if not path.exists():
         write(pl.DataFrame(mixed_columns(given)), path)
@@ -76,7 +78,7 @@ def races(given):
     if given.name not in _INPUTS:
         return
     with tempfile.TemporaryDirectory() as folder:
-        for kind in _FILES:
+        for kind in ("CSV", "JSON Lines", "Parquet") if given.name == "wide" else _FILES:
             path = Path(folder, f"{kind}.xlsx" if kind == "Excel" else kind)
             sides = (partial(_jobs, kind, given, path, is_ours) for is_ours in (True, False))
             yield Race(f"read_table, {kind}", *sides, "pandas")
