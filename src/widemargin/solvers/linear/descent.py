@@ -99,7 +99,9 @@ def descend(problem: Problem, method: Method, goal: Goal, start: Start | None) -
     least_size *= risk.total_weight * unit ** (1 if smoothing else 2)
     is_bending = risk.loss.is_gradual and risk.loss != SQUARED_ERROR
     may_hide, before = is_bending and problem.preconditioner is None and goal.most_doubt > 1, coef
-    aim = min(goal.tol, _EXACT) if problem.is_small else goal.tol
+    # On a loss made of quadratic pieces, a step lands on the optimum and needs none to confirm it.
+    exact = _EXACT if risk.loss.is_gradual or smoothing else _SETTLED
+    aim = min(goal.tol, exact) if problem.is_small else goal.tol
     watch, history = StallWatch(method.patience, goal.tol), []
     gain, doubt, n_polishing, last_sharpened = math.inf, 1.0, 0, 0
     while True:

@@ -6,7 +6,7 @@ penalised one whose centre moves to it after every pass: an augmented Lagrangian
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,15 @@ _LEAST_INTERCEPT_PULL = 200.0
 # A row is set aside if it rests by more than this share of the last pass's largest change.
 _LEEWAY = 0.15
 _AHEAD = 6  # visits, by which what a row needs is fetched
+# A dual value that still grows like this power of the work is far from its end.
+_CRAWLING_POWER = 0.3
+
+
+class Passes(NamedTuple):
+    """Limits on the visits, in passes over all the rows: on any ascent, and on one that crawls."""
+
+    most: float
+    crawling: float = math.inf
 
 
 @inner
@@ -41,13 +50,16 @@ def _logistic_multiplier(margin: float, old: float, stiffness: float) -> float:
     # Newton's method falls straight to the root from any point above it.
     is_mirrored = offset + 0.5 * stiffness < 0
     offset = -offset - stiffness if is_mirrored else offset
-    odds, p = -offset if offset > 0 else 0.0, 0.0
+    odds = top = -offset if offset > 0 else 0.0
+    p = 1 - old if is_mirrored else old
+    if stiffness > 4 and 0 < p < 0.5:  # the fall would be long, and the last answer is near
+        odds = min(math.log(p / (1 - p)), top)
     for _ in range(40):
         p = math.exp(odds)
         p /= 1 + p
         step = (odds + offset + stiffness * p) / (1 + stiffness * p * (1 - p))
-        odds -= step
-        if step < 1e-2:
+        odds = min(odds - step, top)
+        if abs(step) < 1e-2:
             p -= p * (1 - p) * step
             break
     return 1 - p if is_mirrored else p
@@ -274,16 +286,14 @@ def _multipliers_of(start: Start, problem: Problem) -> Floats:
     return risk.multipliers(start.coef)
 
 
-def ascend_dual(
-    problem: Problem, goal: Goal, start: Start | None, most_passes: float
-) -> Job[Solution]:
-    """Ends with "stall" after as many visits as `most_passes` over all the rows would make."""
+def ascend_dual(problem: Problem, goal: Goal, start: Start | None, limits: Passes) -> Job[Solution]:
+    """Ends with "stall" at one of the `limits`."""
     dual = Dual(problem)
     if start is not None:
         dual.start_from(_multipliers_of(start, problem), float(start.coef[0, -1]))
     is_used = dual.costs > 0
     order, leeway = np.flatnonzero(is_used), math.inf
-    most_visits = len(order) * most_passes
+    n_rows, risen, last_look = len(order), 0.0, (0, 0.0)
     history: list[float] = []
     passes, visits, next_look, gap_per_gain, size = 0, 0, 8 * len(order), 1.0, 0.0
     ending: Ending | None = None
@@ -291,7 +301,8 @@ def ascend_dual(
         passes, visits = passes + 1, visits + len(order) + 50
         gain, largest, order = dual.ascend(order, leeway, passes)
         leeway, size = _LEEWAY * largest, size or gain
-        ending = limit_reached(goal, passes) or ("stall" if visits > most_visits else None)
+        risen += gain
+        ending = limit_reached(goal, passes) or ("stall" if visits > n_rows * limits.most else None)
         size = size if history else size + gain * (passes > 1)
         if (
             gain * gap_per_gain > goal.tol * (size or dual.dual_value())
@@ -304,6 +315,12 @@ def ascend_dual(
         history.append(size * dual.strength)
         gap, violations = max(size - dual.dual_value(), 0.0), dual.violations(scores)
         ending = "optimal" if gap <= goal.tol * size else ending if math.isfinite(gap) else "stall"
+        is_crawling = 1 - last_look[1] / (risen or 1) > _CRAWLING_POWER * (
+            1 - last_look[0] / visits
+        )
+        if ending is None and is_crawling and visits > n_rows * limits.crawling:
+            ending = "stall"
+        last_look = visits, risen
         gap_per_gain = 1.3 * gap / gain if gain > 0 else 1.0
         leeway = max(leeway, float(violations[is_used].max()))
         order = np.flatnonzero(is_used & (violations > -leeway))

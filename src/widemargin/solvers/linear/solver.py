@@ -27,19 +27,24 @@ _MANY_SPARSE_COLUMNS = 200
 _LEAST_NEWTON_STEPS, _MOST_NEWTON_STEPS = 18, 70
 
 
-def _dual_passes(problem: Problem) -> float:
-    """Return how many passes the dual may take before Newton's method would have ended; or 0."""
+def _dual_passes(problem: Problem) -> dual_descent.Passes | None:
+    """Return how long the dual may take before Newton's method would have done better."""
     risk, size = problem.risk, problem.risk.shape[1]
     if problem.is_small or risk.loss == SQUARED_ERROR or not is_of_matrix(risk):
-        return 0.0
+        return None
     product, is_cornered = risk.product_nanoseconds + 10e3, has_corners(risk.loss)
     newton_step = risk.hessian_nanoseconds(size) / 2 + CHOLESKY_COST * size**3
     # Under corners each rare feature holds Newton's method up, and gives the dual no trouble.
     has_rare_features = is_cornered and risk.design.is_sparse and size > _MANY_SPARSE_COLUMNS
-    if newton_step < _DEAR_NEWTON_STEP * product and not has_rare_features:
-        return 0.0
+    is_cheap = newton_step < _DEAR_NEWTON_STEP * product and not has_rare_features
+    if is_cheap or not dual_descent.suits(problem):
+        return None
     passes = 20 * (newton_step + 3 * product) / (2 * product + 20.0 * risk.n_rows)
-    return min(passes, 1500 if is_cornered else 60) if dual_descent.suits(problem) else 0.0
+    is_tall = risk.n_rows > size
+    if is_cornered or risk.loss.is_gradual:
+        return dual_descent.Passes(min(passes, 1500 if is_cornered else 15 if is_tall else 30))
+    # Where most rows lie near the margin, Newton's method takes hundreds of products to sort them.
+    return dual_descent.Passes(min(passes, 1000), 10 if is_tall else 60)
 
 
 def _method(problem: Problem, goal: Goal) -> Method:
@@ -86,12 +91,17 @@ def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solut
         return (yield from _descend(replace(problem, intercepts=0.0), goal, start))
     if exact := solve_if_small(problem, goal):
         return exact
-    if not (n_passes := _dual_passes(problem)):
+    if not (passes := _dual_passes(problem)):
         start = yield from head_start(problem, goal, start, _descend)
         return (yield from _descend(problem, goal, start))
-    first = yield from dual_descent.ascend_dual(problem, goal, start, n_passes)
+    first = yield from dual_descent.ascend_dual(problem, goal, start, passes)
     if first.certificate.ending != "stall":
         return first
+    if not has_corners(problem.risk.loss):
+        coef = problem.first_coef() if start is None else start.coef
+        here = problem.risk.evaluate(coef)
+        value = problem.penalty.assess(coef, here.gradient, here.loss, problem.unit).value
+        start = first if first.certificate.objective < here.loss + value else start
     return (yield from _after(first, goal, lambda rest: _descend(problem, rest, start)))
 
 
