@@ -35,6 +35,8 @@ _UNLIMITED_SECONDS = 600.0
 # When the search, the check and the last fit must end, as shares of the time allowed.
 _SEARCH_END, _CHECK_END, _FIT_END = 0.55, 0.72, 0.9
 _MOST_TRAINING_SCORES = 5000
+# Smaller fits are mostly Python's own work, for which threads would only queue.
+_FEWEST_THREADED_ROWS, _FEWEST_THREADED_NUMBERS = 200, 200_000
 
 
 @dataclass(frozen=True)
@@ -231,6 +233,8 @@ def choose_model(
         inputs, target = inputs.take(used), target.take(used)
     _check_classes(target)
     wishes.models_for(target)  # wishes that cannot be met are refused before any work
+    if inputs.n_rows < _FEWEST_THREADED_ROWS and inputs.numbers.size < _FEWEST_THREADED_NUMBERS:
+        run = replace(run, n_jobs=1)
     chooser, seconds = _Chooser(inputs, target, wishes, run), run.max_time or _UNLIMITED_SECONDS
     metric = chooser.metric
     encoder, X = chooser.encode(inputs, target.weights)
