@@ -58,7 +58,7 @@ def _own_kernel_races(given, gamma):
 
 
 def _value_races(given, gamma):
-    X, Y = given.X[:2000], given.X[:500]
+    X, Y = given.X[:2000], given.X[-500:].copy()
     for kernel in (
         kernels.Gaussian(gamma),
         kernels.Laplacian(gamma),

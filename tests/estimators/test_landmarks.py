@@ -310,3 +310,16 @@ def test_bad_settings_are_named_and_leave_the_model_whole(options, message):
 def test_too_many_landmarks_are_refused():
     with pytest.raises(ValueError, match="30,000 landmarks, and the limit is 20,000"):
         LandmarkRegressor(n_landmarks="all").fit(np.ones((30_000, 1)), np.ones(30_000))
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_a_margin_that_is_all_but_hard_is_reached_in_few_iterations(loss):
+    X = np.random.default_rng(0).normal(size=(2600, 6))
+    y = X[:, 0] * X[:, 1] > 0
+    options = {"loss": loss, "C": 1e6}
+    model = LandmarkClassifier(n_landmarks=300, gamma=0.1, random_state=0, **options).fit(X, y)
+    assert model.certificate_.converged
+    assert model.n_iter_ < 100
+    features = LandmarkFeatures(landmarks=model.landmarks_, gamma=0.1).fit_transform(X)
+    best = LinearSVC(tol=1e-9, **options).fit(features, y).certificate_.objective
+    assert objective(model, X, y, GAUSSIAN) == pytest.approx(best, rel=2e-4)

@@ -26,6 +26,8 @@ from widemargin.rows.lines import add_multiple, dot
 from widemargin.rows.matrix import share
 
 _NO_COEF, _NO_SUMS = np.empty((0, 0)), np.empty(0)
+# To read an entry, and to read an argument and turn it into one.
+_READ_NANOSECONDS, FORMULA_NANOSECONDS = 0.6, 1.0
 
 
 class Held(NamedTuple):
@@ -100,12 +102,12 @@ def _read(
 class StoredGram:
     """Only the blocks that it fills are rounded to `dtype`."""
 
-    entry_nanoseconds = 0.6
-
     def __init__(
         self, held: Held, noise: Floats, n_jobs: int | None, dtype: type = np.float64
     ) -> None:
         self._held, self.noise, self._n_jobs, self.dtype = held, noise, n_jobs, dtype
+        is_plain = held.formula == Formula()
+        self.entry_nanoseconds = _READ_NANOSECONDS if is_plain else FORMULA_NANOSECONDS
 
     @classmethod
     def given(cls, matrix: Array, n_jobs: int | None) -> "StoredGram":

@@ -13,15 +13,12 @@ import numpy as np
 from widemargin.kernels.base import block_of
 from widemargin.kernels.computed import largest_safe
 from widemargin.kernels.formulas import OVERRUN, Formula, apply_formula
-from widemargin.kernels.jobs import (
-    Gram,
-)
+from widemargin.kernels.jobs import Gram
 from widemargin.kernels.stored import Held, StoredGram
 from widemargin.native.arrays import Floats, Indices
 from widemargin.native.jit import compiled
 from widemargin.solvers.driver import Run
 
-ENTRY_NANOSECONDS = 1.0
 _STRIP_ROWS, _STRIP_NANOSECONDS = 128, 1e8
 
 
@@ -62,9 +59,7 @@ class Arguments:
         largest = _largest_value(formula, *self.extremes)
         dtype = dtype if 1 / largest_safe(dtype) < largest < largest_safe(dtype) else np.float64
         noise = noise + largest * float(np.finfo(dtype).eps) / 2
-        gram = StoredGram(self.held._replace(formula=formula), noise, n_jobs, dtype)
-        gram.entry_nanoseconds = ENTRY_NANOSECONDS
-        return gram
+        return StoredGram(self.held._replace(formula=formula), noise, n_jobs, dtype)
 
 
 class Shelf:

@@ -14,6 +14,7 @@ import numpy as np
 from widemargin.kernels.formulas import Formula
 from widemargin.kernels.jobs import Gram, Jobs
 from widemargin.kernels.numeric import NumericKernel
+from widemargin.kernels.stored import FORMULA_NANOSECONDS
 from widemargin.models.multiclass import Task, pair_scores
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.memory import cache_bytes
@@ -24,14 +25,14 @@ from widemargin.training.svm_problems import SMALL_JOB_ROWS, Subproblems
 from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.trainer import Trainer
 from widemargin.tuning.folds import Fold, Target
-from widemargin.tuning.held_matrix import ENTRY_NANOSECONDS, Shelf
+from widemargin.tuning.held_matrix import Shelf
 from widemargin.tuning.judging import Outputs
 
 # Bounds the solver's memory, at about 200 bytes a row.
 _BATCH_ROWS = 250_000
 # Past this many, a fold's kernel matrix is made anew for each C and not kept.
 _MOST_KEPT_MATRICES = 16
-_LEAST_HELD_NANOSECONDS = 1.5 * ENTRY_NANOSECONDS
+_LEAST_HELD_NANOSECONDS = 1.5 * FORMULA_NANOSECONDS
 
 
 @dataclass(frozen=True)

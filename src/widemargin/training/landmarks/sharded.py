@@ -12,6 +12,7 @@ from widemargin.native.arrays import Floats, Indices
 from widemargin.native.blas import single_threaded_blas
 from widemargin.native.memory import cache_bytes
 from widemargin.rows.design import Roughness
+from widemargin.rows.sampling import weighted_sample
 from widemargin.shards.risk import Outline, Pair, SummedRisk
 from widemargin.shards.rows import Piece, ShardedRows, stacked
 from widemargin.solvers.driver import Run
@@ -22,7 +23,7 @@ from widemargin.training.landmarks.design import LandmarkDesign, LandmarkRisk
 from widemargin.training.landmarks.precision import Precision
 from widemargin.training.landmarks.preconditioner import SampledInverse
 from widemargin.training.landmarks.settings import LandmarkSettings
-from widemargin.training.landmarks.trainer import LandmarkTrainer, is_sampled
+from widemargin.training.landmarks.trainer import LandmarkTrainer
 from widemargin.training.linear import LinearTrainer
 from widemargin.training.linear_targets import Response
 from widemargin.training.sharded import Features, ShardedTrainer, digest
@@ -104,7 +105,7 @@ class _FeatureTrainer(ShardedTrainer):
 
 def _thinned(piece: Piece, share: float) -> Piece:
     assert piece.y is not None
-    rows = np.flatnonzero(is_sampled(np.arange(len(piece.weights)), share))
+    rows = weighted_sample(np.ones(len(piece.weights)), share * len(piece.weights))[0]
     return piece._replace(X=piece.X[rows], y=piece.y[rows], weights=piece.weights[rows])
 
 

@@ -12,6 +12,7 @@ from widemargin.models.linear_model import HOPELESS, LinearModel
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.blas import single_threaded_blas
 from widemargin.native.memory import cache_bytes
+from widemargin.rows.sampling import weighted_sample
 from widemargin.solvers.driver import Certificate, Run
 from widemargin.solvers.linear.problem import Problem
 from widemargin.training.cautions import Caution
@@ -27,11 +28,8 @@ from widemargin.training.weights import row_weights
 # With few rows for each landmark, the features are held; with many, a sample gives the start.
 _FEW_FOR_A_LANDMARK, _MANY_FOR_A_LANDMARK, _MANY_FOR_A_CLASS = 8, 80, 400
 _SAMPLE_SHARE, _SAMPLE_TOL, _SAMPLE_ITERATIONS = 1 / 8, 1e-2, 8
-
-
-def is_sampled(numbers: Indices, share: float) -> Array:
-    """Choose a share of some row numbers, evenly, but in step with no pattern in the data."""
-    return numbers * 0.6180339887498949 % 1 < share
+# A fit that needs more is crawling along corners, for which held features have better methods.
+_BLOCKWISE_ITERATIONS = 25
 
 
 @dataclass(frozen=True)
@@ -62,6 +60,7 @@ class LandmarkTrainer:
         self._X, self.targets, self.features = X, targets, features
         self.settings, self.run, self.basis = settings, run, features.basis
         self._trainers: dict[Precision, LinearTrainer] = {}
+        self._is_hard = False
         weight = float(targets.each[0].costs.sum())
         self._rounding = Rounding(self.basis, self.n_rows, weight, settings.tol)
 
@@ -69,13 +68,16 @@ class LandmarkTrainer:
     def n_rows(self) -> int:
         return count_rows(self._X)
 
+    def _can_hold(self, precision: Precision) -> bool:
+        n_bytes = self.n_rows * self.basis.size * np.dtype(precision.exact).itemsize
+        return n_bytes <= cache_bytes(self.settings.cache_size)
+
     def _linear_trainer(self, precision: Precision) -> LinearTrainer:
         basis, given = self.basis, (self.targets, self.settings.linear, self.run)
-        room = cache_bytes(self.settings.cache_size)
-        n_bytes = self.n_rows * basis.size * np.dtype(precision.exact).itemsize
         is_few = self.n_rows <= _FEW_FOR_A_LANDMARK * basis.size or self._rounding.is_small
-        if is_few and n_bytes <= room:
+        if (is_few or self._is_hard) and self._can_hold(precision):
             return LinearTrainer(basis.features(self._X, precision.exact, self.run.n_jobs), *given)
+        room = cache_bytes(self.settings.cache_size)
         design = LandmarkDesign(self._X, basis, precision, room, self.run.n_jobs)
         return _BlockwiseTrainer(design, *given)
 
@@ -83,7 +85,7 @@ class LandmarkTrainer:
         self, share: float, settings: LandmarkSettings, run: Run
     ) -> "LandmarkTrainer | None":
         """Return the trainer of a share of the rows, if that would be of use."""
-        rows = np.flatnonzero(is_sampled(np.arange(self.n_rows), share))
+        rows = weighted_sample(np.ones(self.n_rows), share * self.n_rows)[0]
         each = [x._replace(values=x.values[rows], costs=x.costs[rows]) for x in self.targets.each]
         targets = replace(self.targets, each=each, weights=self.targets.weights[rows])
         given = take_rows(self._X, rows), targets, self.features, settings, run
@@ -113,7 +115,17 @@ class LandmarkTrainer:
             self._trainers[precision] = self._linear_trainer(precision)
         trainer = self._trainers[precision]
         trainer.settings = replace(trainer.settings, strength=C)
-        return trainer.fit(start)
+        goal, may_hold = trainer.goal, isinstance(trainer, _BlockwiseTrainer) and not self._is_hard
+        has_more = goal.max_iter is None or goal.max_iter > _BLOCKWISE_ITERATIONS
+        if not (may_hold and has_more and self._can_hold(precision)):
+            return trainer.fit(start)
+        trainer.goal = replace(goal, max_iter=_BLOCKWISE_ITERATIONS)
+        fit, trainer.goal = trainer.fit(start), goal
+        if fit.certificate.ending != "max_iter":
+            return fit
+        self._is_hard = True
+        del trainer, self._trainers[precision]  # makes room
+        return self._solved(precision, C, fit.model)
 
     def _fit_features(self, C: float, start: LinearModel | None) -> LinearFit:
         precision = self._rounding.precision(C)
