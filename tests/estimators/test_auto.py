@@ -175,10 +175,24 @@ def test_features_are_learnt_from_training_rows_alone(monkeypatch):
     assert sorted(counts) == [120] * 10 + [160] * 5 + [200]
 
 
+def test_copies_of_rows_do_not_flatter_the_score():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(100, 3)).repeat(3, axis=0), rng.integers(2, size=100).repeat(3)
+    model = AutoClassifier(**PATIENT).fit(X, y)
+    assert model.score_ < 0.65
+    assert "copies" in model.record_.method
+
+
+def test_a_few_rows_that_recur_are_learnt():
+    X = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (30, 1))
+    assert AutoClassifier(**PATIENT).fit(X, X[:, 0] ^ X[:, 1]).score_ == 1
+
+
 def test_groups_stay_in_one_fold():
     rng = np.random.default_rng(0)
     groups = np.tile(np.arange(50), 5)
     X, y = rng.normal(size=(50, 6))[groups], rng.integers(2, size=50)[groups]
+    X += 0.01 * rng.normal(size=X.shape)
     assert AutoClassifier(**PATIENT).fit(X, y).score_ > 0.9
     assert AutoClassifier(**PATIENT).fit(X, y, groups=groups.astype(str)).score_ < 0.7
 

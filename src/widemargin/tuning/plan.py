@@ -3,7 +3,7 @@
 Nothing here reads a clock or counts cores, so that a seed gives one model everywhere.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from widemargin.native.arrays import Indices
 from widemargin.rows.matrix import Matrix
+from widemargin.rows.twins import first_twins
 from widemargin.tuning import splitting
 from widemargin.tuning.candidates import Candidate
 from widemargin.tuning.folds import Target
@@ -143,7 +144,30 @@ def _with_held_out_rows(target: Target, most_rows: int, rng: np.random.Generator
     )
 
 
+def _copies(X: Matrix, target: Target) -> Indices | None:
+    """Return each row's original, if the table was padded with copies, as by oversampling.
+
+    Rows that coincide by chance often differ in their targets. Where a few rows recur many times,
+    new ones will be those again.
+    """
+    twins = first_twins(X)
+    n_originals = np.count_nonzero(twins == np.arange(len(twins)))
+    n_unlike = np.count_nonzero(target.values != target.values[twins])
+    is_padded = max(30, len(twins) / 10) <= n_originals <= 0.95 * len(twins)
+    return twins if is_padded and n_unlike <= 0.02 * (len(twins) - n_originals) else None
+
+
 def make_plan(
+    X: Matrix, target: Target, candidates: list[Candidate], seconds: float, seed: int
+) -> Plan:
+    """A row must not be tested by a model that has learnt its copy."""
+    if target.groups is not None or (copies := _copies(X, target)) is None:
+        return _affordable_plan(X, target, candidates, seconds, seed)
+    plan = _affordable_plan(X, replace(target, groups=copies), candidates, seconds, seed)
+    return replace(plan, method=f"{plan.method}, with the copies of a row kept together")
+
+
+def _affordable_plan(
     X: Matrix, target: Target, candidates: list[Candidate], seconds: float, seed: int
 ) -> Plan:
     """Cross-validate the whole search if that is quick; else hold rows out, and search a sample."""
