@@ -221,3 +221,17 @@ def test_an_output_never_replaces_another_kind_of_file(run, churn, line, name):
     Path(name).write_bytes(before)
     assert f"would replace {name}" in run.refusal(f"{line} {name}")
     assert Path(name).read_bytes() == before
+
+
+def test_the_ways_to_say_yes_and_no_are_two_classes(run):
+    answers = ["No", "N", "FALSE", "No"] * 10 + ["Yes", "y", "true", "Yes"] * 10
+    Path("t.csv").write_text(as_csv([["x", "label"], *enumerate(answers)]))
+    run("fit t.csv -o m.wm --model logistic")
+    result = run.json("evaluate m.wm t.csv")
+    assert result["classes"] == ["No", "Yes"]
+    assert result["accuracy"] > 0.95
+
+
+def test_a_line_of_units_is_named_as_part_of_the_header(run):
+    Path("t.csv").write_text(as_csv([["x", "label"], ["cm", "kg"], *enumerate(range(5, 45))]))
+    assert "belongs to the header" in run.refusal("fit t.csv -o m.wm")

@@ -207,7 +207,7 @@ def test_a_streamed_fit_skips_a_row_of_totals(run, table):
     frame.write_csv("clean.csv")
     Path("summed.csv").write_text(f"{frame.write_csv()}Total,1e6,1e7\n")
     run(f"fit clean.csv {pins} --memory 1GB -o clean.wm")
-    assert "holds totals" in run(f"fit summed.csv {pins} --memory 1GB -o summed.wm").stderr
+    assert "1 row of totals" in run(f"fit summed.csv {pins} --memory 1GB -o summed.wm").stderr
     clean, summed = (widemargin.load(f"{name}.wm").predict(frame) for name in ("clean", "summed"))
     assert_allclose(summed, clean, atol=1e-9)
 

@@ -46,5 +46,6 @@ def test_a_linear_model_beats_the_baseline(run, data_folder, name, target):
     path = data_folder / "tables" / name
     result = run.json(f"fit '{path}' --target {target} --model ridge --alpha 1 -o m.wm")
     assert result["score"] > result["baseline"]
-    assert bool(result["warnings"]) == (name == "bike_hour.csv")
+    # The counts of one add up to its target, and the other has a diamond 31.8 mm deep.
+    assert bool(result["warnings"]) == (name in ("bike_hour.csv", "diamonds.csv"))
     assert len(run.rows(f"predict m.wm '{path}'")) == result["rows"]

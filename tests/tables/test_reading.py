@@ -240,6 +240,43 @@ def test_a_row_of_totals_is_set_aside_with_a_note(read, caplog):
     assert_frame_equal(table, read(CLEAN))
 
 
+SALES = [["North" if k < 8 else "South", 2 * k + 1, k % 5] for k in range(16)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [*SALES, ["Total", 256, 30], ["Average", 16, 2]],
+        [*SALES, ["Mean:", 16, 2], ["Sum", 256, 30]],
+        [*SALES, ["", 256, 30]],
+        [
+            *SALES[:8],
+            ["North Total", 64, 13],
+            *SALES[8:],
+            ["Subtotal", 192, 17],
+            ["Total", 256, 30],
+        ],
+    ],
+)
+def test_other_rows_of_totals(read, rows):
+    assert list(map(list, read(as_csv([["region", "a", "b"], *rows])).rows())) == SALES
+
+
+@pytest.mark.parametrize("last", [["Average", 3, 1], ["Colgate Total", 3, 1], ["South", 255, 1]])
+def test_rows_that_only_look_like_totals(read, last):
+    assert read(as_csv([["region", "a", "b"], *SALES, last])).height == 17
+
+
+def test_a_header_that_leaves_out_the_rows_names(read):
+    table = read(as_csv([["region", "a", "b"], *([k + 1, *x] for k, x in enumerate(SALES))]))
+    assert table.columns == ["column 1", "region", "a", "b"]
+
+
+def test_a_web_page_is_named_as_one(read):
+    with pytest.raises(ValueError, match="web page"):
+        read("<html><table>\n<tr><td>1</td></tr>\n</table></html>")
+
+
 def test_a_merged_cell_stands_in_each_of_its_rows(read):
     file = io.BytesIO()
     with xlsxwriter.Workbook(file) as book:

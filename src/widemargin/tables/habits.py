@@ -9,6 +9,7 @@ MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "nat", "\\n")
 # Among labels, these are labels.
 NO_NUMBER = (
     *("-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "missing", "unknown", "n.a."),
+    *("0000-00-00", "0000-00-00 00:00:00"),
     *("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"),
 )
 # A column with this share of numbers is one of numbers, and its other cells are mistakes.

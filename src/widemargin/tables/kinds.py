@@ -198,4 +198,7 @@ def misfit(column: pl.Series, row: int, kind: Quantity, parsed: Parsed) -> str:
     elif parsed.notation and kind == "number" and re.match(_DIGITS, cell):
         how = f" with a decimal {'point' if parsed.notation == '.' else 'comma'}"
         remedy = "If the file has the other mark, pass --decimal"
-    return f"{column.name!r} is {cell!r}, which is not a {kind}{how}. Mend the cell. {remedy}"
+    # As with a line of units, or of a survey's questions.
+    is_on_top = parsed.failures[-1] == len(parsed.failures) - 1 < 3 < len(column)
+    mend = "Mend the cell" + ", or delete the row if it belongs to the header" * bool(is_on_top)
+    return f"{column.name!r} is {cell!r}, which is not a {kind}{how}. {mend}. {remedy}"

@@ -4,7 +4,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
-from typing import NamedTuple
+from itertools import takewhile
+from math import isclose
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,12 +19,25 @@ MOST_TITLE_LINES = 50
 
 _NUMBER_OR_DATE = re.compile(r"(?=.*\d)[-+\N{MINUS SIGN}\d\s.,'/:%$€£¥₹()eETZ]+")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_SUMMARY = re.compile(_TOTAL.pattern + r"|(average|mean|median|count):?", re.IGNORECASE)
+_MOST_SUMMED = 30
 
 
 class Layout(NamedTuple):
     start: int  # the row of the header, or else the first row of data
     has_header: bool
     n_cells: int  # in most rows, counting empty ones at the end
+
+
+def with_row_names(rows: list[list[str]]) -> list[list[str]]:
+    """Give an empty name to the first column, if the header lacks one, as R's does."""
+    header, body = rows[0], [row for row in rows[1:] if row]
+    is_short = len(header) > 1 and {*map(len, body)} == {len(header) + 1}
+    if not is_short or not all(header) or any(map(_NUMBER_OR_DATE.fullmatch, header)):
+        return rows
+    are_names = len({row[0] for row in body}) == len(body) and any(row[-1] for row in body)
+    is_title = _is_header(body[0], body[1:], False)
+    return [["", *header], *rows[1:]] if are_names and not is_title else rows
 
 
 def find_layout(
@@ -94,16 +109,39 @@ def column_names(header: list[str]) -> list[str]:
     return names
 
 
-def is_total(cells: pl.DataFrame) -> bool:
-    """Say whether the last row is a spreadsheet's row of totals."""
-    if cells.height < 3:
-        return False
-    for place, cell in enumerate(cells.row(-1)):
-        if isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()):
-            return (cells.to_series(place) == cell).sum() == 1
-        if cell:
-            break
+def _label(row: tuple[Any, ...]) -> tuple[int, str]:
+    """Return the place and the text of a row's first cell that holds anything."""
+    place = next((at for at, cell in enumerate(row) if cell), 0)
+    return place, str(row[place]).strip()
+
+
+def _ends_in_sums(cells: pl.DataFrame) -> bool:
+    """Say whether a number in the last row is the sum of those above, and stands out from them."""
+    names = [name for name, kind in cells.schema.items() if kind.is_numeric()][:_MOST_SUMMED]
+    last, above = cells[-1], cells[:-1]
+    for name in (name for name in names if last[name][0]):
+        total, values = last[name][0], above[name].cast(pl.Float64)
+        if isclose(total, values.sum(), rel_tol=1e-6) and (5 * values.abs() < abs(total)).all():
+            return True
     return False
+
+
+def totals(cells: pl.DataFrame) -> Array:
+    """Mark a spreadsheet's last rows of totals and averages, and its subtotals."""
+    is_total = np.zeros(cells.height, bool)
+    if cells.height < 3:
+        return is_total
+    labels = takewhile(lambda x: _SUMMARY.fullmatch(x[1]), map(_label, cells[:-5:-1].rows()))
+    lone = list(takewhile(lambda x: (cells[:, x[0]].str.strip_chars() == x[1]).sum() == 1, labels))
+    if places := [place for place, text in lone if _TOTAL.fullmatch(text)]:
+        text = cells[:, places[0]].str.strip_chars()
+        part = text.str.extract(r"(?i)^(.+?)[ -]?total:?$")  # as in "North Total"
+        is_part = part.is_in(text.implode()) | (part.str.to_lowercase() == "sub")
+        is_total |= is_part.fill_null(False).to_numpy()
+        is_total[-len(lone) :] = True
+    else:
+        is_total[-1] = cells.height > 10 and _ends_in_sums(cells)
+    return is_total
 
 
 def repeated_headers(cells: pl.DataFrame) -> Array:

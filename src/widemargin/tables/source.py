@@ -109,9 +109,9 @@ class TableSource:
         return self._without_headers(self._without_totals(frame))
 
     def _without_totals(self, frame: Frame) -> Frame:
-        if self.is_sheet and layout.is_total(frame.cells):
-            self.note("Skipped the last row, which holds totals.")
-            return frame.where(frame.rows < frame.rows[-1])
+        if self.is_sheet and (is_total := layout.totals(frame.cells)).any():
+            self.note(f"Skipped {counted(int(is_total.sum()), 'row')} of totals.")
+            return frame.where(~is_total)
         return frame
 
     def _without_headers(self, frame: Frame) -> Frame:
@@ -147,6 +147,7 @@ def _laid_out(
     if not any(map(any, head)):
         raise ValueError("It is empty. Save or export it again.")
     _check_width(max(map(len, head)))
+    head = head if options.header is False else layout.with_row_names(head)
     start, has_header, n_cells = layout.find_layout(
         head, options.header, expected.names, expected.has_header
     )
@@ -212,6 +213,11 @@ def _recognised(
     if options.delimiter is None and looks_like_libsvm(first[: 2**16]):
         stream.seek(0)
         return LibsvmSource(stream)
+    if re.match(rb"(?i)\s*<(!doctype|html|table|\?xml)\b", first):
+        raise ValueError(
+            "It is a web page or XML, whatever its name. Open it in a spreadsheet program, and "
+            "save it as .xlsx or CSV."
+        )
     recoder = Recoder(options.encoding, note)
     blocks = record_blocks(recoder.as_utf8(chain([first], pieces)))
     if re.match(rb'((#|//|```).*\n)*\s*(\[\s*)?\{\s*["}]', first):

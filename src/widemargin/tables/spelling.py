@@ -10,6 +10,7 @@ import polars as pl
 from widemargin.native.arrays import Indices
 
 DECIMAL = re.compile(r"[-+]?(?:0|[1-9]\d{0,14})(?:\.\d+)?")
+ANSWERS = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 
 
 def fold_form(text: str) -> str:
@@ -31,7 +32,7 @@ def fold_name(name: str) -> str:
 def _fold_far(text: str) -> str:
     """A spreadsheet or a database turns 00123 into 123, and true into 1."""
     key = fold(text)
-    return (key.lstrip("0") or "0") if key.isdigit() else {"true": "1", "false": "0"}.get(key, key)
+    return (key.lstrip("0") or "0") if key.isdigit() else ANSWERS.get(key, key)
 
 
 def match_labels(labels: Iterable[str], known: Sequence[str]) -> Indices:

@@ -12,7 +12,7 @@ from widemargin.tables.inputs import coded, quantities
 from widemargin.tables.kinds import as_floats, as_text, find_quantities, own_kind
 from widemargin.tables.notation import common_unit
 from widemargin.tables.schema import Column, without_markers
-from widemargin.tables.spelling import fold_form, match_labels
+from widemargin.tables.spelling import ANSWERS, fold, fold_form, match_labels
 
 TargetKind = Literal["classification", "regression"]
 
@@ -61,6 +61,8 @@ def _numbered(values: Floats) -> Truth:
 
 def _labelled(cells: pl.Series, habits: Habits, keeps_case: bool) -> Truth:
     codes, labels, merged = coded(cells, habits.missing)
+    if {*map(fold, filter(None, labels))} <= ANSWERS.keys():
+        codes, labels, merged = coded(cells, habits.missing, lambda label: ANSWERS[fold(label)])
     if merged and (keeps_case or len(set(labels) - {""}) < 2):
         codes, labels, merged = coded(cells, habits.missing, fold_form)
     classes = np.array(sorted(filter(None, labels)), object)
