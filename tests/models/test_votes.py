@@ -17,8 +17,7 @@ def winner(scores, n_classes):
 def test_a_vote_that_small_errors_could_turn_is_marked(n_classes, seed):
     n_pairs = n_classes * (n_classes - 1) // 2
     scores = np.random.default_rng(seed).integers(-3, 4, (40, n_pairs)).astype(float)
-    is_close = np.empty(len(scores), bool)
-    multiclass.mark_close_votes(scores, np.full(n_pairs, 0.5), n_classes, is_close)
+    is_close = multiclass.vote_winners(scores, np.full(n_pairs, 0.5), n_classes) < 0
     labels = multiclass.labels_from(scores, "one-vs-one", n_classes)
     for row, label, is_marked in zip(scores, labels, is_close, strict=True):
         assert label == winner(row, n_classes)

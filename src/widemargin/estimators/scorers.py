@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
-from widemargin.models.multiclass import count_votes
+from widemargin.models.multiclass import ranked_votes
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.tuning.folds import Fold, Target
 from widemargin.tuning.judging import Outputs
@@ -88,7 +88,7 @@ class _FoldEstimator:
             return self._fitted.decision_function(X)
         scores, task = self._outputs.scores, self._outputs.task
         if task == "one-vs-one" and self._estimator.decision_function_shape == "ovr":
-            return count_votes(scores, len(self.classes_), break_ties=True)
+            return ranked_votes(scores, len(self.classes_))
         return scores[:, 0] if task == "binary" else scores
 
     # Scorers look a method up again by its name.

@@ -69,7 +69,7 @@ class KernelModel:
         return self._map(X, "labels", self._labels, n_jobs)
 
     def _ranked_votes(self, scores: Floats) -> Floats:
-        return multiclass.count_votes(scores, len(self.is_trained), break_ties=True)
+        return multiclass.ranked_votes(scores, len(self.is_trained))
 
     def _labels(self, scores: Floats) -> Array:
         return multiclass.labels_from(scores, self.task, len(self.is_trained))
@@ -88,9 +88,8 @@ class KernelModel:
             contenders = scores > scores.max(axis=1, keepdims=True) - 2 * _DOUBT * errors.max()
             return np.flatnonzero(contenders.sum(axis=1) > 1)
         if self.task == "one-vs-one" and need == "labels":
-            is_close = np.empty(len(scores), bool)
-            multiclass.mark_close_votes(scores, _DOUBT * errors, len(self.is_trained), is_close)
-            return is_close.nonzero()[0]
+            winners = multiclass.vote_winners(scores, _DOUBT * errors, len(self.is_trained))
+            return np.flatnonzero(winners < 0)
         return np.flatnonzero((np.abs(scores) < _DOUBT * errors).any(axis=1))
 
     def _quick_scores(self, X: Any, need: str, n_jobs: int | None) -> Floats:

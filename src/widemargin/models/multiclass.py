@@ -8,14 +8,13 @@ from typing import Literal
 
 import numpy as np
 
-from widemargin.native.arrays import Array, Floats
+from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.jit import compiled, inner, inner_sum
 from widemargin.rows.lines import dot
 
 Task = Literal["binary", "one-vs-one", "one-vs-all", "regression", "novelty"]
 
 LEAST_PROBABILITY = 1e-7
-_LEAST_POSITIVE = 5e-324
 
 
 def logistic(log_odds: Floats) -> Floats:
@@ -47,34 +46,56 @@ def pair_scores(class_sums: Floats, intercept: Floats, scores: Floats) -> None:
 
 
 @inner_sum
-def _tally_class(scores: Floats, least_win: float, votes: Floats, confidence: Floats) -> None:
-    """Count the pairs of the first class in `votes` with each later one."""
+def _tally_class(scores: Floats, votes: Floats, confidence: Floats) -> None:
+    """Count the pairs of the first class in `votes` with each later one.
+
+    As in scikit-learn, a score of exactly 0 goes to the first class here, but not in a label.
+    """
     n_wins, total, their_votes, their_confidence = 0.0, 0.0, votes[1:], confidence[1:]
     for k in range(len(their_votes)):
-        their_votes[k] += 0.0 if scores[k] >= least_win else 1.0
+        their_votes[k] += 0.0 if scores[k] >= 0 else 1.0
         their_confidence[k] -= scores[k]
     for k in range(len(their_votes)):  # apart from the stores, so that its order is fixed
-        n_wins += 1.0 if scores[k] >= least_win else 0.0
+        n_wins += 1.0 if scores[k] >= 0 else 0.0
         total += scores[k]
     votes[0] += n_wins
     confidence[0] += total
 
 
 @compiled
-def _tally(scores: Floats, least_win: float, votes: Floats, confidence: Floats) -> None:
+def _tally(scores: Floats, votes: Floats, confidence: Floats) -> None:
     n_classes = votes.shape[1]
     for row in range(len(scores)):
         pair = 0
         for first in range(n_classes - 1):
-            _tally_class(scores[row, pair:], least_win, votes[row, first:], confidence[row, first:])
+            _tally_class(scores[row, pair:], votes[row, first:], confidence[row, first:])
             pair += n_classes - 1 - first
 
 
+@inner
+def _unbeaten(scores: Floats, reach: Floats, n_classes: int) -> int:
+    """Return the class that wins each pair by more than its reach, as one mostly does; or -1."""
+    best = start = 0  # the best meets a later rival in the pair `start + rival - 1`
+    for rival in range(1, n_classes):
+        has_lost = scores[np.uint64(start + rival - 1)] <= 0
+        best = rival if has_lost else best
+        start = rival * (2 * n_classes - rival - 3) // 2 if has_lost else start
+    is_clear, pair = True, best - 1
+    for rival in range(best):
+        is_clear &= scores[np.uint64(pair)] <= -reach[np.uint64(pair)]
+        pair += n_classes - 2 - rival
+    for pair in range(start + best, start + n_classes - 1):
+        is_clear &= scores[np.uint64(pair)] > reach[np.uint64(pair)]
+    return best if is_clear else -1
+
+
 @compiled
-def mark_close_votes(scores: Floats, reach: Floats, n_classes: int, is_close: Array) -> None:
-    """Mark the rows whose winner could change if each score moved by its pair's `reach`."""
+def _elect(scores: Floats, reach: Floats, n_classes: int, winners: Indices) -> None:
     wins, losses = np.empty(n_classes, np.int64), np.empty(n_classes, np.int64)
     for row in range(len(scores)):
+        winners[row] = _unbeaten(scores[row], reach, n_classes)
+        if winners[row] >= 0:
+            continue
         pair = winner = 0
         for first in range(n_classes):
             wins[first] = losses[first] = 0
@@ -82,7 +103,7 @@ def mark_close_votes(scores: Floats, reach: Floats, n_classes: int, is_close: Ar
             own, own_reach = scores[row, pair:], reach[pair:]
             their_wins, their_losses, n_won, n_lost = wins[first + 1 :], losses[first + 1 :], 0, 0
             for k in range(len(their_wins)):
-                has_won, has_lost = own[k] > own_reach[k], own[k] < -own_reach[k]
+                has_won, has_lost = own[k] > own_reach[k], not own[k] > -own_reach[k]
                 n_won, n_lost = n_won + has_won, n_lost + has_lost
                 their_wins[k] += has_lost
                 their_losses[k] += has_won
@@ -90,18 +111,25 @@ def mark_close_votes(scores: Floats, reach: Floats, n_classes: int, is_close: Ar
             losses[first] += n_lost
             winner = first if wins[first] > wins[winner] else winner
             pair += len(their_wins)
-        is_close[row] = False
+        is_close = False
         for rival in range(n_classes):
             most = n_classes - 1 - losses[rival] + (rival < winner)  # a tie goes to the earlier
-            is_close[row] |= (rival != winner) & (most > wins[winner])
+            is_close |= (rival != winner) & (most > wins[winner])
+        winners[row] = -1 if is_close else winner
 
 
-def count_votes(scores: Floats, n_classes: int, break_ties: bool) -> Floats:
-    """Return each class's votes; `break_ties` adds its summed scores, squeezed to under 1/3."""
+def vote_winners(scores: Floats, reach: Floats, n_classes: int) -> Indices:
+    """Return each row's winner, or -1 if to move each score by its pair's `reach` may change it."""
+    winners = np.empty(len(scores), np.int64)
+    _elect(scores, reach, n_classes, winners)
+    return winners
+
+
+def ranked_votes(scores: Floats, n_classes: int) -> Floats:
+    """Return each class's votes, plus its summed scores squeezed to under 1/3."""
     votes, confidence = np.zeros((2, len(scores), n_classes))
-    # As in scikit-learn, a score of exactly 0 goes to the first class only if ties are broken.
-    _tally(scores, 0.0 if break_ties else _LEAST_POSITIVE, votes, confidence)
-    return votes + confidence / (3 * (np.abs(confidence) + 1)) if break_ties else votes
+    _tally(scores, votes, confidence)
+    return votes + confidence / (3 * (np.abs(confidence) + 1))
 
 
 @inner
@@ -175,7 +203,7 @@ def normalise_odds(log_odds: Floats, is_trained: Array) -> Floats:
 def labels_from(scores: Floats, task: Task, n_classes: int) -> Array:
     """Return class numbers or, for novelty, 1 for an inlier and -1 for an outlier."""
     if task == "one-vs-one":
-        scores = count_votes(scores, n_classes, break_ties=False)
+        return vote_winners(scores, np.zeros(scores.shape[1]), n_classes)
     if scores.shape[1] > 1:
         return scores.argmax(axis=1)
     return np.where(scores[:, 0] >= 0, 1, 0 if task == "binary" else -1)

@@ -57,7 +57,7 @@ class Outputs:
         if self.task == "regression":
             return self.scores[:, 0]
         if break_ties and self.task == "one-vs-one":
-            return multiclass.count_votes(self.scores, len(self.is_trained), True).argmax(axis=1)
+            return multiclass.ranked_votes(self.scores, len(self.is_trained)).argmax(axis=1)
         return multiclass.labels_from(self.scores, self.task, len(self.is_trained))
 
     def calibration(self, labels: Indices, weights: Floats) -> Calibration:

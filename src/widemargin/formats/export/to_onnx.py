@@ -31,7 +31,7 @@ def _net(by_pair: Tensor, n_classes: int) -> Tensor:
 
 
 def _votes(scores: Tensor, n_classes: int, breaks_ties: bool) -> Tensor:
-    """Mirror `count_votes`."""
+    """Mirror `ranked_votes`, or count the plain votes."""
     wins = (scores >= 0 if breaks_ties else scores > 0).cast()
     votes = _net(wins, n_classes) + np.arange(n_classes)
     if not breaks_ties:
