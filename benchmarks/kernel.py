@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from benchmarks import data
-from benchmarks.kernel_cases import CASES, HELD_OUT, TUNED
+from benchmarks.kernel_cases import ALSO_TUNED, CASES, HELD_OUT, TUNED
 from benchmarks.kernel_objective import dual_objective
 from benchmarks.timing import alone, best_time
 
@@ -116,7 +116,7 @@ def main():
     parser.add_argument("--data", help="folder of .npz archives; without it, generated cases only")
     parser.add_argument("--every-peer", action="store_true", help="scikit-learn on long cases too")
     options = parser.parse_args()
-    for group in (TUNED, HELD_OUT):
+    for group in (TUNED, HELD_OUT, ALSO_TUNED):
         chosen = [case for case in group if case in options.cases]
         chosen = [case for case in chosen if data.is_available(CASES[case][0], options.data)]
         if chosen:

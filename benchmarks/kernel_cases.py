@@ -15,6 +15,14 @@ TUNED = {
     "oneclass-ijcnn1": ("ijcnn1", "OneClassSVM", {"nu": 0.1}),
 }
 
+# Text of many rows, and small fits.
+ALSO_TUNED = {
+    "svc-news20-odd": ("news20 tfidf odd", "SVC", {"C": 10, "gamma": 1}),
+    "svc-news20": ("news20 tfidf", "SVC", {"C": 10, "gamma": 1}),
+    "svc-leukemia": ("leukemia all std", "SVC", {"C": 10}),
+    "svr-diabetes": ("diabetes std stdy", "SVR", {}),
+}
+
 # No constant in the solver is chosen on these.
 HELD_OUT = {
     "svc-mnist": ("mnist_10k pixels", "SVC", {"C": 5}),
@@ -29,4 +37,4 @@ HELD_OUT = {
     "svr-made": ("made-friedman std stdy", "SVR", {}),
 }
 
-CASES = TUNED | HELD_OUT
+CASES = TUNED | ALSO_TUNED | HELD_OUT
