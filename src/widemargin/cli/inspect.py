@@ -58,9 +58,11 @@ def _worded(value: Any) -> str:
 
 def contents(model: "TableModel") -> dict[str, Any]:
     """Describe a model for `--json`."""
-    schema, record = model.encoder.schema, model.record
+    from widemargin.models.kernel_model import KernelModel
+
+    schema, record, machine = model.encoder.schema, model.record, model.fit.model
     kinds = {column.name: column.kind for column in schema.columns}
-    expansion = getattr(model.fit.model, "expansion", None)
+    expansion = machine.expansion if isinstance(machine, KernelModel) else None
     result = {
         "task": model.task,
         "target": next((column.name for column in schema.of_kind("target")), None),

@@ -47,6 +47,10 @@ class KernelModel:
         if n_scores != wanted:
             raise ValueError("The model's scores do not match its classes.")
 
+    @property
+    def has_probabilities(self) -> bool:
+        return self.calibration is not None
+
     def scores(self, X: Any, n_jobs: int | None = None) -> Floats:
         """Return a column for each subproblem."""
         return self._map(X, "scores", lambda scores: scores, n_jobs)

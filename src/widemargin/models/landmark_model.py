@@ -13,6 +13,10 @@ class LandmarkModel(KernelModel):
 
     is_logistic: bool = False
 
+    @property
+    def has_probabilities(self) -> bool:
+        return self.is_logistic or super().has_probabilities
+
     def _probabilities(self, scores: Floats) -> Floats:
         if self.calibration is not None:
             return super()._probabilities(scores)

@@ -32,6 +32,10 @@ class LinearModel:
         if self.coef.ndim != 2 or self.intercept.shape != self.coef.shape[:1]:
             raise ValueError("A linear model needs one intercept for each row of coefficients.")
 
+    @property
+    def has_probabilities(self) -> bool:
+        return self.is_logistic
+
     def scores(self, X: Any, n_jobs: int | None = None) -> Floats:
         """Return a column for each output. One product is bound by memory, so takes no threads."""
         if X.shape[1] != self.coef.shape[1]:

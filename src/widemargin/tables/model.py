@@ -63,8 +63,7 @@ class TableModel:
 
     @property
     def has_probabilities(self) -> bool:
-        signs = "calibration", "is_logistic", "has_probabilities"  # each kind of model has one
-        return self.classes is not None and any(getattr(self.fit.model, x, None) for x in signs)
+        return self.classes is not None and self.fit.model.has_probabilities
 
     @cached_property
     def machine(self) -> Any:
