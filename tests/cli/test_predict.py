@@ -166,3 +166,11 @@ def test_columns_that_a_saved_kernel_does_not_read_may_hold_text(run):
     np.testing.assert_allclose(predicted, model.predict(frame), rtol=1e-8)
     shown = run("explain m.wm new.csv --row 1").stdout
     assert shown.index("\n  a ") < shown.index("\n  b ")
+
+
+def test_a_value_far_from_the_training_rows_gets_a_note(run):
+    Path("t.csv").write_text("x,label\n" + "".join(f"{k / 2},{k > 20}\n" for k in range(40)))
+    run("fit t.csv -o m.wm --model logistic")
+    assert run("predict m.wm t.csv").stderr == ""
+    result = run("predict m.wm -", stdin="x\n3\n-9999\n\n40\n")
+    assert "may be a mistake: 'x' in 1." in result.stderr

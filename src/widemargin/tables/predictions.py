@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from widemargin.tables import endings
-from widemargin.tables.encoder import Levels
+from widemargin.tables.encoder import Encoder, Levels
 from widemargin.tables.kinds import as_text
 from widemargin.tables.loading import Batch, new_rows
 from widemargin.tables.model import TableModel
@@ -20,6 +20,7 @@ Writer = Callable[[Iterable[pl.DataFrame], BinaryIO], Iterator[int]]
 
 _BINARY_ENDINGS = (*endings.WORKBOOK, *endings.PARQUET, *endings.PACKED, ".zip")
 _FEATURES_AT_ONCE = 2**21
+_FAR = 100
 # A spreadsheet takes these for formulas; but a number, or a sign on its own, is harmless.
 _FORMULA = r"^(\s*[-+=@\uff0b\uff0d\uff1d\uff20]|[\t\r])"
 _HARMLESS = r"^\s*[-+]([\d.,]+([eE][-+]?\d+)?%?)?\s*$"
@@ -46,6 +47,15 @@ def _columns(model: TableModel, X: object, wants_probabilities: bool) -> list[pl
     return columns
 
 
+def _far_out(encoder: Encoder, numbers: Any) -> dict[str, int]:
+    """Count each column's values that lie far from all that the model has seen."""
+    if encoder.scaling is None or encoder.schema.is_sparse:
+        return {}
+    mean, reach = encoder.scaling.mean, _FAR * encoder.scaling.deviation
+    counts = np.count_nonzero((numbers < mean - reach) | (numbers > mean + reach), axis=0)
+    return {encoder.schema.name_of(at): int(counts[at]) for at in np.flatnonzero(counts).tolist()}
+
+
 def predictions(
     model: TableModel,
     batches: Iterable[Batch],
@@ -53,21 +63,26 @@ def predictions(
     note: Callable[[str], None],
 ) -> Iterator[pl.DataFrame]:
     """Yield the kept columns, the prediction and the probabilities, some rows at a time."""
-    encoder, unseen = model.encoder, Counter[str]()
+    encoder, unseen, far = model.encoder, Counter[str](), Counter[str]()
     step = 2**16 if encoder.is_sparse else max(1, _FEATURES_AT_ONCE // encoder.n_features)
     for inputs, kept in batches:
         pairs = zip(encoder.vocabularies, inputs.categories, strict=False)
         for place, (levels, column) in enumerate(pairs, encoder.n_numbers):
             assert isinstance(levels, Levels)
             unseen[encoder.schema.name_of(place)] += int((levels.places(column) < 0).sum())
+        far.update(_far_out(encoder, inputs.numbers))
         for first in range(0, inputs.n_rows, step):
             rows = np.arange(first, min(first + step, inputs.n_rows))
             columns = _columns(model, encoder.features(inputs.take(rows)), wants_probabilities)
             if clash := {column.name for column in columns}.intersection(kept.columns):
                 raise ValueError(f"{clash.pop()!r} cannot be kept: the output has such a column.")
             yield pl.DataFrame([*kept.slice(first, step), *columns])
-    if counts := [f"{name!r} in {count:,}" for name, count in unseen.most_common(10) if count]:
-        note(f"Rows with a category that was rare or absent in training: {', '.join(counts)}.")
+    for tally, what in (
+        (unseen, "a category that was rare or absent in training"),
+        (far, f"a value over {_FAR} deviations from the training mean, which may be a mistake"),
+    ):
+        if counts := [f"{name!r} in {count:,}" for name, count in tally.most_common(10) if count]:
+            note(f"Rows with {what}: {', '.join(counts)}.")
 
 
 def predictions_of(
