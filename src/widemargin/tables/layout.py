@@ -20,7 +20,7 @@ MOST_TITLE_LINES = 50
 _NUMBER_OR_DATE = re.compile(r"(?=.*\d)[-+\N{MINUS SIGN}\d\s.,'/:%$€£¥₹()eETZ]+")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _SUMMARY = re.compile(_TOTAL.pattern + r"|(average|mean|median|count):?", re.IGNORECASE)
-_MOST_SUMMED = 30
+_FEWEST_SUMMED = 10
 
 
 class Layout(NamedTuple):
@@ -112,17 +112,17 @@ def column_names(header: list[str]) -> list[str]:
 def _label(row: tuple[Any, ...]) -> tuple[int, str]:
     """Return the place and the text of a row's first cell that holds anything."""
     place = next((at for at, cell in enumerate(row) if cell), 0)
-    return place, str(row[place]).strip()
+    return place, row[place].strip() if isinstance(row[place], str) else ""
 
 
 def _ends_in_sums(cells: pl.DataFrame) -> bool:
     """Say whether a number in the last row is the sum of those above, and stands out from them."""
-    names = [name for name, kind in cells.schema.items() if kind.is_numeric()][:_MOST_SUMMED]
-    last, above = cells[-1], cells[:-1]
-    for name in (name for name in names if last[name][0]):
-        total, values = last[name][0], above[name].cast(pl.Float64)
-        if isclose(total, values.sum(), rel_tol=1e-6) and (5 * values.abs() < abs(total)).all():
-            return True
+    *before, last = cells.tail(_FEWEST_SUMMED).rows()
+    for place, total in enumerate(last):
+        if type(total) in (int, float) and all(5 * abs(x[place] or 0) < abs(total) for x in before):
+            values = cells.to_series(place)[:-1].cast(pl.Float64)
+            if isclose(total, values.sum(), rel_tol=1e-6) and (5 * values.abs() < abs(total)).all():
+                return True
     return False
 
 
@@ -131,7 +131,7 @@ def totals(cells: pl.DataFrame) -> Array:
     is_total = np.zeros(cells.height, bool)
     if cells.height < 3:
         return is_total
-    labels = takewhile(lambda x: _SUMMARY.fullmatch(x[1]), map(_label, cells[:-5:-1].rows()))
+    labels = takewhile(lambda x: _SUMMARY.fullmatch(x[1]), map(_label, cells.tail(4).rows()[::-1]))
     lone = list(takewhile(lambda x: (cells[:, x[0]].str.strip_chars() == x[1]).sum() == 1, labels))
     if places := [place for place, text in lone if _TOTAL.fullmatch(text)]:
         text = cells[:, places[0]].str.strip_chars()
@@ -140,7 +140,7 @@ def totals(cells: pl.DataFrame) -> Array:
         is_total |= is_part.fill_null(False).to_numpy()
         is_total[-len(lone) :] = True
     else:
-        is_total[-1] = cells.height > 10 and _ends_in_sums(cells)
+        is_total[-1] = cells.height > _FEWEST_SUMMED and _ends_in_sums(cells)
     return is_total
 
 
