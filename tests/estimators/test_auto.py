@@ -1,4 +1,5 @@
 import warnings
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -347,11 +348,45 @@ def test_a_few_wild_values_neither_silence_their_column_nor_tilt_a_model(name, w
     assert f"{wild:g} in 'column 1'" in model.summary()
 
 
+def test_limits_are_saved_and_a_field_of_a_later_version_is_refused(tmp_path):
+    X, path = np.random.default_rng(0).normal(size=(100, 3)), tmp_path / "m.wm"
+    y, X[0, 0] = 2 * X[:, 0], 1e9
+    model = AutoRegressor(model="ridge", **PATIENT).fit(X, y)
+    save(model, path)
+    assert np.array_equal(load(path).predict(X), model.predict(X))
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "new.wm", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'"limits"', b'"later"'))
+    with pytest.raises(ValueError, match=r"encoder\.later.*newer version"):
+        load(tmp_path / "new.wm")
+
+
 def test_a_giant_whose_target_is_as_large_is_left_as_it_is():
     X = np.random.default_rng(0).normal(size=(100, 3))
     X[0, 0] = 500
     model = AutoRegressor(model="ridge", **PATIENT).fit(X, 2 * X[:, 0])
     assert model.predict([[300, 0, 0]])[0] == pytest.approx(600, rel=0.02)
+
+
+def test_a_held_out_target_has_no_say_in_a_folds_limits(monkeypatch):
+    from widemargin.tables.encoder import Encoder
+
+    limits, learn = {}, Encoder.learn
+
+    def recording(inputs, weights, *rest):
+        encoder = learn(inputs, weights, *rest)
+        limits.setdefault(tuple(weights > 0), []).append(encoder.limits)
+        return encoder
+
+    monkeypatch.setattr(Encoder, "learn", recording)
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    y, X[0, 0] = 2 * X[:, 0], 500
+    for y[0] in 0, 1000:
+        AutoRegressor(model="ridge", **PATIENT).fit(X, y)
+    assert {(rows[0], first == second) for rows, (first, second) in limits.items()} == {
+        (False, True),
+        (True, False),
+    }
 
 
 def test_wild_values_that_mark_a_rare_class_still_mark_it():

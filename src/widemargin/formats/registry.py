@@ -76,7 +76,7 @@ SCIKIT_LEARN = {
 
 
 class UnknownKindError(ValueError):
-    """A file names a class that this version does not have."""
+    """A file names a class or a field that this version does not have."""
 
 
 def _kernel_named(name: str) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.formats.registry import record_class, record_name
+from widemargin.formats.registry import UnknownKindError, record_class, record_name
 from widemargin.native.arrays import Array
 
 _SPARSE = {"csr_matrix": sp.csr_matrix, "csr_array": sp.csr_array}
@@ -44,6 +44,10 @@ class UnsavableError(TypeError, ValueError):
     """A value is code, or of a class that a model file cannot hold."""
 
 
+def _field_names(record: Any) -> list[str]:
+    return [x.name for x in fields(record) if x.init] if is_dataclass(record) else record._fields
+
+
 class Flattener:
     """Turns values into JSON, and gathers their arrays, each one once."""
 
@@ -67,10 +71,7 @@ class Flattener:
 
     def _parts(self, value: Any, place: str) -> tuple[str, Any]:
         if name := "saved" if isinstance(value, Saved) else record_name(value.__class__):
-            keys = (
-                [f.name for f in fields(value) if f.init] if is_dataclass(value) else value._fields
-            )
-            return name, {key: self.flat(getattr(value, key), key) for key in keys}
+            return name, {key: self.flat(getattr(value, key), key) for key in _field_names(value)}
         if type(value).__name__ in _BUILT_IN:
             return type(value).__name__, self.flat(list(value), place)
         if isinstance(value, range | slice):
@@ -117,6 +118,8 @@ def restored(flat: Any, array: Callable[[int], Array]) -> Any:
     if kind in _BUILDERS:
         return _BUILDERS[kind](restored(content, array))
     record = Saved if kind == "saved" else record_class(kind)
+    if unknown := content.keys() - _field_names(record):
+        raise UnknownKindError(f"{kind}.{min(unknown)}")
     return record(**{key: restored(value, array) for key, value in content.items()})
 
 

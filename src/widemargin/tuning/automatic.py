@@ -17,7 +17,7 @@ from widemargin.tables.encoder import Encoder
 from widemargin.tables.inputs import Inputs
 from widemargin.tables.leaks import leaks
 from widemargin.tables.model import TableModel
-from widemargin.tables.wild import wild_values
+from widemargin.tables.wild import limits_of, wild_columns, wild_warning
 from widemargin.tuning import assessment, splitting
 from widemargin.tuning.assessment import Predicted
 from widemargin.tuning.candidates import Candidate
@@ -87,19 +87,21 @@ class _Chooser:
         self.inputs, self.target, self.wishes, self.run = inputs, target, wishes, run
         self.metric, self.was_cut = wishes.metric_for(target), False
         self.costs = target.costs(target.weights, wishes.class_weight)
-        # As a column's kind is, these are settled once, or a fold might meet its first in a test.
-        self.limits, self.warnings = wild_values(inputs, target.values, target.classes is None)
+        # Like the columns' kinds, these are found once and without the target.
+        self.wilds = [] if inputs.schema.is_sparse else wild_columns(inputs.numbers)
 
-    def encode(self, inputs: Inputs, weights: Floats) -> tuple[Encoder, Matrix]:
+    def encode(self, inputs: Inputs, target: Target, weights: Floats) -> tuple[Encoder, Matrix]:
         degree, non_negative = self.wishes.feature_degree, self.wishes.wants_histograms
-        encoder = Encoder.learn(inputs, weights, degree, non_negative, self.limits)
+        is_quantity = target.classes is None
+        limits = limits_of(self.wilds, inputs.numbers, target.values, is_quantity, weights)
+        encoder = Encoder.learn(inputs, weights, degree, non_negative, limits)
         return encoder, encoder.features(inputs)
 
     def folds(self, rows: Indices, splits: Sequence[Split]) -> list[Fold]:
         """Folds whose features come out equal, as sparse ones often do, share kernel values."""
         inputs, target, folds = self.inputs.take(rows), self.target.take(rows), list[Fold]()
         for split in splits:
-            X = self.encode(inputs, target.weights_of(split.train))[1]
+            X = self.encode(inputs, target, target.weights_of(split.train))[1]
             if folds and _are_equal(X, folds[0].X):
                 X = folds[0].X
             folds.append(Fold(X, split.train, split.test))
@@ -182,6 +184,12 @@ class _Chooser:
             predicted = Predicted.from_probabilities(rows, model.probabilities(X[rows], n_jobs))
         return predicted.score(self.metric, self.target)
 
+    def warnings(self, encoder: Encoder) -> tuple[str, ...]:
+        values, is_quantity = self.target.values, self.target.classes is None
+        limited = [wild for wild in self.wilds if wild.place in encoder.limits]
+        of_wild = wild_warning(encoder.schema, limited, values if is_quantity else None)
+        return leaks(self.inputs, values, is_quantity) + of_wild
+
     def attempts(self, points: list[_Point], columns: list[int]) -> list[Attempt]:
         return [
             Attempt(
@@ -237,7 +245,7 @@ def choose_model(
         run = replace(run, n_jobs=1)
     chooser, seconds = _Chooser(inputs, target, wishes, run), run.max_time or _UNLIMITED_SECONDS
     metric = chooser.metric
-    encoder, X = chooser.encode(inputs, target.weights)
+    encoder, X = chooser.encode(inputs, target, target.weights)
     candidates, rule = shortlist(X, target, wishes, seconds, is_sample)
     plan = make_plan(X, target, candidates, seconds, wishes.seed)
 
@@ -275,8 +283,7 @@ def choose_model(
         wishes.seed,
         chooser.was_cut,
     )
-    warnings = leaks(inputs, target.values, target.classes is None) + chooser.warnings
-    model = TableModel(encoder, target.classes, fit, record, warnings=warnings)
+    model = TableModel(encoder, target.classes, fit, record, warnings=chooser.warnings(encoder))
     settings = best.candidate.settings_at(best.trial.C, best.trial.gamma)
     return Choice(
         model, replace(held_out, rows=used[held_out.rows]), best.candidate, settings, plain
