@@ -1,6 +1,7 @@
 """Saving, loading and exporting fitted models, and running the exports."""
 
 import tempfile
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +25,7 @@ def _file_jobs(library, model, given, path):
 def _convert(model, path):
     from skl2onnx import to_onnx
 
+    warnings.simplefilter("ignore", FutureWarning)  # skl2onnx reads attributes that are deprecated
     rows = np.zeros((1, model.n_features_in_), np.float32)
     options = {"zipmap": False} if hasattr(model, "predict_proba") else None
     path.write_bytes(to_onnx(model, rows, options=options).SerializeToString())

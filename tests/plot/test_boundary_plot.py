@@ -109,6 +109,13 @@ def test_empty_columns_do_not_move_the_boundary(is_sliced):
     assert lines[1] == pytest.approx(lines[0], rel=0.02)
 
 
+def test_of_many_classes_the_legend_names_some_and_says_so(ax):
+    rows, labels = make_blobs(200, centers=40, random_state=0)
+    legend = plot.decision_boundary(SVC().fit(rows, labels), rows, labels, ax=ax).get_legend()
+    assert legend.get_title().get_text() == "30 of 40 classes"
+    assert sum(text.get_text().startswith("class") for text in legend.get_texts()) == 30
+
+
 def test_of_many_rows_a_sample_is_drawn_and_the_title_says_so(ax, drawn):
     model = SVC().fit(X, y)
     plot.decision_boundary(model, X, y, max_rows=30, ax=ax)

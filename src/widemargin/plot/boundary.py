@@ -16,6 +16,8 @@ from widemargin.views.boundary import SURE, Lens, Reading
 from widemargin.views.palette import INK, colour
 
 _MARKERS = "o^sDvP<X>"
+# A longer legend would dwarf the plot, and take most of its time.
+_MOST_NAMED = 30
 _GRID_SIDES = 30, 150
 # Wide rows and many classes get a coarser grid, which is read this many numbers at a time.
 _GRID_NUMBERS, _CHUNK_NUMBERS = 30_000_000, 3_000_000
@@ -69,7 +71,8 @@ def _draw_rows(
             "edgecolors": "white",
             "linewidths": size / 60,
         }
-        mark(labels == number, f"class {literal(name)}", color=colour(number), **style)
+        text = f"class {literal(name)}" if number < _MOST_NAMED else "_unnamed"
+        mark(labels == number, text, color=colour(number), **style)
     ax.plot([], [], color=INK, linewidth=1.3, label="boundary")
     if lens.edge:
         name = "margin" if lens.edge == "margin" else f"probability {SURE}"
@@ -146,5 +149,7 @@ def decision_boundary(
     title = f"Decision boundary of {type(lens.classifier).__name__}{sample}\n{plane.caption}"
     label(ax, title.strip(), *map(literal, plane.axis_names))
     if legend:
-        add_legend(ax, **BESIDE, ncols=1 + len(lens.classes) // 16)
+        n_named = min(len(lens.classes), _MOST_NAMED)
+        share = f"{n_named} of {len(lens.classes)} classes" if n_named < len(lens.classes) else None
+        add_legend(ax, **BESIDE, ncols=1 + n_named // 16, title=share)
     return ax
