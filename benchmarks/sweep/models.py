@@ -2,7 +2,7 @@
 
 import tempfile
 import warnings
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import joblib
@@ -33,15 +33,16 @@ def _convert(model, path):
 
 def _onnx_jobs(export, model, given, path):
     import onnxruntime
+    import skl2onnx  # noqa: F401 - outside the clock
 
-    export(model.fit(given.X, given.labels), path)
+    model.fit(given.X, given.labels)
     rows = given.X[:_RUN_ROWS]
     rows = (rows.toarray() if given.is_sparse else rows).astype(np.float32)
-    run = partial(onnxruntime.InferenceSession(path).run, None)
+    session = cache(partial(onnxruntime.InferenceSession, path))  # once it has been exported
     return {
         "export": partial(export, model, path),
-        "run, one row": partial(run, {"X": rows[:1]}),
-        "run": partial(run, {"X": rows}),
+        "run, one row": lambda: session().run(None, {"X": rows[:1]}),
+        "run": lambda: session().run(None, {"X": rows}),
     }
 
 
