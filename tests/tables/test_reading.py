@@ -267,9 +267,10 @@ def test_rows_that_only_look_like_totals(read, last):
     assert read(as_csv([["region", "a", "b"], *SALES, last])).height == 17
 
 
-def test_a_header_that_leaves_out_the_rows_names(read):
+def test_a_header_that_leaves_out_the_rows_names(read, caplog):
     table = read(as_csv([["region", "a", "b"], *([k + 1, *x] for k, x in enumerate(SALES))]))
     assert table.columns == ["column 1", "region", "a", "b"]
+    assert "one name short" in caplog.text
 
 
 def test_a_web_page_is_named_as_one(read):

@@ -29,15 +29,14 @@ class Layout(NamedTuple):
     n_cells: int  # in most rows, counting empty ones at the end
 
 
-def with_row_names(rows: list[list[str]]) -> list[list[str]]:
-    """Give an empty name to the first column, if the header lacks one, as R's does."""
+def lacks_first_name(rows: list[list[str]]) -> bool:
+    """Say whether the header leaves out a first column that names the rows, as R's does."""
     header, body = rows[0], [row for row in rows[1:] if row]
     is_short = len(header) > 1 and {*map(len, body)} == {len(header) + 1}
     if not is_short or not all(header) or any(map(_NUMBER_OR_DATE.fullmatch, header)):
-        return rows
-    are_names = len({row[0] for row in body}) == len(body) and any(row[-1] for row in body)
-    is_title = _is_header(body[0], body[1:], False)
-    return [["", *header], *rows[1:]] if are_names and not is_title else rows
+        return False
+    are_names = len({row[0] for row in body}) == len(body) and all(row[-1] for row in body)
+    return are_names and not _is_header(body[0], body[1:], False)
 
 
 def find_layout(

@@ -147,7 +147,9 @@ def _laid_out(
     if not any(map(any, head)):
         raise ValueError("It is empty. Save or export it again.")
     _check_width(max(map(len, head)))
-    head = head if options.header is False else layout.with_row_names(head)
+    if options.header is not False and layout.lacks_first_name(head):
+        note("The header is one name short, so the first column was taken for the rows' names.")
+        head = [["", *head[0]], *head[1:]]
     start, has_header, n_cells = layout.find_layout(
         head, options.header, expected.names, expected.has_header
     )
