@@ -392,3 +392,13 @@ def test_a_date_among_sparse_columns_fits_as_it_does_among_dense(model, storage)
     X[:, 0] += 20_240_100
     found, wanted = clone(model).fit(STORAGES[storage](X), y), clone(model).fit(X, y)
     assert objective(found, X, y) == pytest.approx(objective(wanted, X, y), rel=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(1000, 250), (200, 2000), (4000, 60)])
+def test_l1_near_a_hard_margin_ends_at_the_optimum(shape):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape)
+    y = X @ (rng.normal(size=shape[1]) * (rng.random(shape[1]) < 0.5)) > 0
+    model = LinearSVC(C=1000, penalty="l1").fit(X, y)
+    assert model.n_iter_ < 100
+    assert model.certificate_.duality_gap <= 1e-3 * objective(model, X, y)

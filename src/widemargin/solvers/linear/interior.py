@@ -6,7 +6,8 @@ Here every row has some curvature, and some twenty steps do, whatever the data. 
 
 Each side of a row has a multiplier `a`, which is paired with the `room` by which it clears the
 corner; and `cap - a` is paired with its `overrun`. All four stay positive as each pair's product
-falls to zero, and then `excess - softness * a + room - overrun = 0`.
+falls to zero, and then `excess - softness * a + room - overrun = 0`. An L1 penalty is
+one more row for each coefficient, with a corner at zero.
 """
 
 import numpy as np
@@ -20,48 +21,70 @@ from widemargin.solvers.linear.risk import is_of_matrix
 
 _MOST_STEPS = 60
 _LAST_GAP = 1e-8  # as a share of the objective
+_RESTING_SHARE = 0.999  # of its L1 penalty, that pulls on a coefficient which is taken to be zero
 _SMOOTHING = 1e-2  # for Newton's method to finish with, in units of the scores
 
 
 def suits(problem: Problem) -> bool:
-    risk = problem.risk
+    risk, penalty = problem.risk, problem.penalty
     is_tube = isinstance(risk.loss, Tube) and risk.loss != SQUARED_ERROR
     has_room = risk.shape[1] <= MOST_GRAM_COLUMNS and problem.preconditioner is None
-    return is_tube and has_room and is_of_matrix(risk) and problem.penalty.is_smooth
+    return is_tube and has_room and is_of_matrix(risk) and not penalty.is_bounded
 
 
 class _Interior:
-    """`pairs` is `[[a, cap - a], [room, overrun]]`, each `[side, row]`."""
+    """`pairs` is `[[a, cap - a], [room, overrun]]`, each with an item for every side of a row."""
 
     def __init__(self, problem: Problem) -> None:
         risk, unit = problem.risk, problem.unit
         assert is_of_matrix(risk)
         assert isinstance(risk.loss, Tube)
-        self._design, self._penalty, self._shape = risk.design, problem.penalty, risk.loss.shape
-        self._weights, self._targets = risk.weights, risk.targets
-        self._signs = risk.targets[None] if self._shape.one_sided else np.array([[1.0], [-1.0]])
-        first, cap = (unit, 1e12 * unit) if self._shape.softness else (0.5, self._shape.cap)
+        self._design, self._penalty = risk.design, problem.penalty
+        shape, n_rows = risk.loss.shape, risk.n_rows
+        held = n_rows + np.flatnonzero(self._penalty.l1)
+        rows = np.tile(np.arange(n_rows), 1 if shape.one_sided else 2)
+        signs = risk.targets if shape.one_sided else np.repeat([1.0, -1.0], n_rows)
+        # Each side's place among the scores and then the coefficients.
+        self._places = np.concatenate([rows, held, held])
+        self._signs = np.append(signs, np.repeat([1.0, -1.0], len(held)))
+        usual = np.full(risk.shape[1], risk.weights.sum() / np.count_nonzero(risk.weights))
+        self._weights = np.append(risk.weights, usual)[self._places]
+        is_row = self._places < n_rows
+        self._softness, self._l1_shares = shape.softness * is_row, self._penalty.l1 / usual
+        caps = np.full(n_rows, 1e12 * unit if shape.softness else shape.cap)
+        cap = np.append(caps, self._l1_shares)[self._places]
+        first = np.where(self._softness > 0, unit, cap / 2)
+        rooms = unit * first[0] / np.array([first, cap - first])
         self.coef = self._penalty.clipped(np.zeros(risk.shape))
-        self.pairs = np.empty((2, 2, len(self._signs), risk.n_rows))
-        self.pairs.T[:] = [[first, unit], [cap - first, unit * first / (cap - first)]]
-        self._excesses = self._signs * (risk.targets - risk.scores(self.coef)) - self._shape.epsilon
+        self.pairs = np.array([[first, cap - first], rooms])
+        errors = np.append(risk.targets - risk.scores(self.coef), -self.coef)[self._places]
+        self._excesses = self._signs * errors - shape.epsilon * is_row
+
+    def _summed(self, values: Floats) -> list[Floats]:
+        """Return the sums over the sides of each row, and of each coefficient."""
+        n_rows = self._design.n_rows
+        return np.split(np.bincount(self._places, values, n_rows + self.coef.size), [n_rows])
 
     def gap(self, pairs: Floats) -> float:
         return float(((pairs[0] * pairs[1]) @ self._weights).sum())
 
     def objective(self) -> float:
-        excesses = np.maximum(self._excesses, 0)
-        losses = excesses**2 / (2 * self._shape.softness) if self._shape.softness else excesses
-        penalty = np.vdot(self.coef, self._penalty.times(self.coef)) / 2
-        return float((losses @ self._weights).sum() + penalty)
+        excesses, caps = np.maximum(self._excesses, 0), self.pairs[0].sum(axis=0)
+        losses = excesses * np.where(self._softness > 0, excesses / (2 * self._softness), caps)
+        return float(
+            losses @ self._weights + np.vdot(self.coef, self._penalty.times(self.coef)) / 2
+        )
 
-    def multipliers(self) -> Floats:
-        return (self._signs * self.pairs[0, 0]).sum(axis=0)
+    def start(self, smoothing: float) -> Start:
+        multipliers, shares = self._summed(self._signs * self.pairs[0, 0])
+        is_resting = (self._l1_shares > 0) & (np.abs(shares) < _RESTING_SHARE * self._l1_shares)
+        return Start(self.coef * ~is_resting, multipliers, smoothing=smoothing)
 
     def _factor(self, gives: Floats) -> Floats:
-        system = self._design.gram(self._weights * gives.sum(axis=0))
+        weights, holds = self._summed(self._weights * gives)
+        system, dead = self._design.gram(weights), np.empty(len(holds), bool)
         self._penalty.add_to(system)
-        dead = np.empty(len(system), bool)
+        system.flat[:: len(system) + 1] += holds
         set_apart_dead(system, self._penalty.is_movable, np.zeros(len(system)), dead)
         factor = steadied_cholesky(system).T
         factor[dead, dead] = 0.0
@@ -72,11 +95,12 @@ class _Interior:
     ) -> tuple[Floats, Floats, Floats, float]:
         """Aim at those products. Return the moves of `coef`, excesses and pairs, and their room."""
         (a, _), aims = self.pairs[0], products / self.pairs[0]
-        pulls = self._excesses - self._shape.softness * a + aims[0] - aims[1]
-        values = self._weights * (self._signs * (a + gives * pulls)).sum(axis=0)
-        move = self._design.transposed_times(values[None]) - self._penalty.times(self.coef)
+        pulls = self._excesses - self._softness * a + aims[0] - aims[1]
+        values, own = self._summed(self._weights * self._signs * (a + gives * pulls))
+        move = self._design.transposed_times(values[None]) + own - self._penalty.times(self.coef)
         solve_in_place(factor, move[0])
-        changes, moves = -self._signs * self._design.times(move), np.empty_like(self.pairs)
+        changes = -self._signs * np.append(self._design.times(move), move)[self._places]
+        moves = np.empty_like(self.pairs)
         moves[0, 0] = gives * (pulls + changes)
         moves[0, 1] = -moves[0, 0]
         moves[1] = aims - self.pairs[1] * (1 + moves[0] / self.pairs[0])
@@ -85,12 +109,11 @@ class _Interior:
 
     def step(self) -> None:
         """See how far a step towards products of zero could go, and then aim accordingly."""
-        gives = 1 / (self._shape.softness + (self.pairs[1] / self.pairs[0]).sum(axis=0))
+        gives = 1 / (self._softness + (self.pairs[1] / self.pairs[0]).sum(axis=0))
         factor, gap = self._factor(gives), self.gap(self.pairs)
         _, _, moves, room = self._direction(factor, gives, 0.0)
         share = (self.gap(self.pairs + min(room, 1) * moves) / gap) ** 3
-        mean = gap / (2 * len(gives) * self._weights.sum())
-        aims = share * mean - moves[0] * moves[1]
+        aims = share * gap / (2 * self._weights.sum()) - moves[0] * moves[1]
         move, changes, moves, room = self._direction(factor, gives, aims)
         self.coef = self.coef + 0.99 * room * move
         self._excesses += 0.99 * room * changes
@@ -106,5 +129,4 @@ def interior_start(problem: Problem, goal: Goal) -> Job[Start | None]:
         if goal.run.is_out_of_time() or not distance > _LAST_GAP:
             break
         yield distance / goal.tol
-    start = Start(point.coef, point.multipliers(), smoothing=_SMOOTHING * problem.unit)
-    return start if distance < 1e-3 else None
+    return point.start(_SMOOTHING * problem.unit) if distance < 1e-3 else None

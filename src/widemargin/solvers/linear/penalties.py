@@ -125,9 +125,13 @@ class ElasticPenalty:
         return self.lower < self.upper
 
     @cached_property
+    def is_bounded(self) -> bool:
+        """Whether any coefficient has a bound, other than those that leave a column out."""
+        return bool(((np.isfinite(self.lower) | np.isfinite(self.upper)) & self.is_movable).any())
+
+    @cached_property
     def is_smooth(self) -> bool:
-        is_free = (self.lower == -np.inf) & (self.upper == np.inf) & (self.l1 == 0)
-        return bool((is_free | ~self.is_movable).all())
+        return not (self.is_bounded or (self.is_movable & (self.l1 != 0)).any())
 
     @cached_property
     def is_ridge(self) -> bool:

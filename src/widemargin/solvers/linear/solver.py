@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from widemargin.native.arrays import Floats
 from widemargin.solvers.driver import Certificate
 from widemargin.solvers.linear import dual_descent, interior, lasso, ridge, textbook
 from widemargin.solvers.linear.descent import Method, descend
-from widemargin.solvers.linear.fewer_rows import head_start
 from widemargin.solvers.linear.lars import lars_solutions
 from widemargin.solvers.linear.line_search import search_line
 from widemargin.solvers.linear.losses import SQUARED_ERROR, has_corners
@@ -20,11 +20,13 @@ from widemargin.solvers.linear.risk import is_of_matrix
 from widemargin.solvers.linear.row_span import Smaller, in_span_of_rows
 from widemargin.solvers.linear.small_dual import solve_if_small
 from widemargin.solvers.linear.squared_errors import SquaredErrors
+from widemargin.solvers.linear.starts import head_start
 
 # The dual pays where a Newton step would cost more than this many products with the data.
 _DEAR_NEWTON_STEP = 60
 _MANY_SPARSE_COLUMNS = 200
 _LEAST_NEWTON_STEPS, _MOST_NEWTON_STEPS = 18, 70
+_MORE_PROXIMAL_STEPS = 25  # since those on a working set cost less
 
 
 def _dual_passes(problem: Problem) -> dual_descent.Passes | None:
@@ -70,19 +72,20 @@ def _descend(problem: Problem, goal: Goal, start: Start | None) -> Job[Solution]
     """Newton's method gives way to an interior point once it has taken as long as that would."""
     risk = problem.risk
     patience = min(_LEAST_NEWTON_STEPS + 2 * risk.n_rows // risk.shape[1], _MOST_NEWTON_STEPS)
+    patience += 0 if problem.penalty.is_smooth else _MORE_PROXIMAL_STEPS
+
+    def from_start(start: Start | None, goal: Goal) -> Job[Solution]:
+        return descend(problem, _method(problem, goal), goal, start)
+
     may_switch = goal.method == "auto" and (goal.max_iter is None or goal.max_iter > patience)
     if not (may_switch and interior.suits(problem)):
-        return (yield from descend(problem, _method(problem, goal), goal, start))
-    first = yield from descend(
-        problem, Newton(problem, goal), replace(goal, max_iter=patience), start
-    )
+        return (yield from from_start(start, goal))
+    first = yield from from_start(start, replace(goal, max_iter=patience))
     is_done = first.certificate.converged and not problem.is_small  # those are to be exact
     if is_done or first.certificate.iterations < patience:
         return first
     start = (yield from interior.interior_start(problem, goal)) or first
-    return (
-        yield from _after(first, goal, lambda g: descend(problem, Newton(problem, g), g, start))
-    )
+    return (yield from _after(first, goal, partial(from_start, start)))
 
 
 def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Job[Solution]:

@@ -1,6 +1,6 @@
-"""Starts for a tall problem, from the same problem on fewer rows.
+"""Starts from easier problems: the same on fewer rows, or with a stronger penalty.
 
-They are only starts: the solver that follows judges them on all the rows.
+They are only starts: the solver that follows judges them on the problem itself.
 """
 
 import math
@@ -25,6 +25,9 @@ _SAMPLED_SHARE, _NEAR_SHARE = 1 / 12, 0.15
 # Rows for each variable: of a sample that is worth solving, of one that can tell which rows are
 # near a corner, and of the rows that are.
 _ROWS_TO_START, _ROWS_TO_SORT, _ROWS_NEAR = 30, 100, 6
+# Rows this few for each column may well be separable. An L1 penalty is then eased down by this
+# ratio, from this share of the least that uses no column.
+_FEW_ROWS_A_COLUMN, _EASING, _FIRST_PENALTY_SHARE = 5, 4.0, 0.01
 
 
 def _rough(goal: Goal) -> Goal:
@@ -89,11 +92,27 @@ def _from_rows_near_corners(
     return Start(found.coef, multipliers, smoothing=smoothing)
 
 
+def _from_stronger_penalties(problem: Problem, goal: Goal, descend: Descend) -> Job[Start | None]:
+    """A loss that is flat past the margin lets a first step overshoot into far too many columns."""
+    penalty, start = problem.penalty, None
+    pulls = np.abs(problem.risk.evaluate(penalty.clipped(problem.first_coef())).gradient)
+    first = _FIRST_PENALTY_SHARE * np.max(pulls / penalty.l1, where=penalty.l1 > 0, initial=0.0)
+    for power in range(int(math.log(min(max(first, 1), 1e12), _EASING)), 0, -1):
+        stronger = replace(problem, penalty=penalty.scaled(_EASING**power))
+        start = yield from descend(
+            stronger, replace(_rough(goal), max_iter=_MOST_NEAR_STEPS), start
+        )
+    return start
+
+
 def head_start(
     problem: Problem, goal: Goal, start: Start | None, descend: Descend
 ) -> Job[Start | None]:
-    """Return a better start than `start`, if fewer rows give one soon."""
+    """Return a better start than `start`, if an easier problem gives one soon."""
     risk = problem.risk
+    is_wide = risk.n_rows < _FEW_ROWS_A_COLUMN * risk.shape[1]
+    if start is None and is_wide and not risk.loss.is_gradual and problem.penalty.l1.any():
+        return (yield from _from_stronger_penalties(problem, goal, descend))
     if not is_of_matrix(risk) or risk.product_nanoseconds < _LEAST_PRODUCT_NANOSECONDS:
         return start
     rows_a_variable, can_sort = risk.n_rows / (risk.shape[0] * risk.shape[1]), False
