@@ -4,6 +4,7 @@ Memory is read from /proc, so the sweep needs Linux.
 """
 
 import ctypes
+import gc
 import multiprocessing
 import os
 import re
@@ -47,6 +48,7 @@ def _own_megabytes(field):
 
 
 def _once(job):
+    gc.collect()  # or an earlier job's garbage would be collected on this one's time
     ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed earlier would be had for nothing
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak
     before, start = _own_megabytes("VmRSS"), time.perf_counter()
