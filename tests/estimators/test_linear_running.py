@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from threading import get_ident
 
 import numpy as np
 import pytest
@@ -41,6 +42,26 @@ def test_ctrl_c_ends_a_fit_and_keeps_the_last_model():
         time.sleep(0.5)
         process.send_signal(signal.SIGINT)
         assert process.stdout.read() == "interrupted True\n"
+
+
+@pytest.mark.parametrize("shape", [(1100, 1200), (1200, 1100)])
+def test_ctrl_c_need_not_wait_for_eigenvectors(shape, monkeypatch):
+    threads, eigh = [], np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda a: threads.append(get_ident()) or eigh(a))
+    X, y = made_data(*shape)
+    found = RidgeCV(np.geomspace(1, 1e4, 12)).fit(X, y)
+    assert len(threads) == 1
+    assert threads != [get_ident()]
+    assert found.best_score_ == pytest.approx(RidgeCV([found.alpha_]).fit(X, y).best_score_)
+
+
+@pytest.mark.parametrize("shape", [(30, 50), (50, 30)])
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_a_factor_too_large_for_one_scipy_call_is_the_same(shape, alpha, monkeypatch):
+    X, y = made_data(*shape)
+    wanted = Ridge(alpha).fit(X, y).coef_
+    monkeypatch.setattr("widemargin.solvers.linear.newton.MOST_GRAM_COLUMNS", 10)
+    assert Ridge(alpha).fit(X, y).coef_ == pytest.approx(wanted)
 
 
 def peak_bytes(job):

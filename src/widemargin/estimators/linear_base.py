@@ -143,7 +143,7 @@ class LinearEstimator(Estimator):
 
     def _model(self) -> LinearModel:
         coef = np.atleast_2d(np.asarray(to_dense(self.coef_), np.float64))
-        intercept = np.broadcast_to(getattr(self, "intercept_", 0.0), len(coef)).astype(np.float64)
+        intercept = np.full(len(coef), getattr(self, "intercept_", 0.0), np.float64)
         task, is_logistic = self._task(len(coef))
         if "_fit" in vars(self) and len(self._fit.model.coef) == len(coef):
             task = self._fit.model.task

@@ -7,12 +7,12 @@ Rifkin and Lippert (2007), "Notes on Regularized Least Squares".
 from collections.abc import Callable, Iterator
 
 import numpy as np
-import scipy.linalg
 
 from widemargin.native.arrays import Floats
 from widemargin.native.threads import run_tasks, thread_count
 from widemargin.rows.design import MatrixDesign
 from widemargin.rows.matrix import to_dense
+from widemargin.solvers.linear.aside import aside
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.ridge import RidgeDual
 from widemargin.solvers.whitening import whitener_of
@@ -91,8 +91,15 @@ def primal_errors(
 
     def spectral() -> tuple[Floats, Floats]:
         # Taken relative to a penalised Gram matrix, the spectrum is indifferent to the units.
-        middle, l2 = float(np.exp(np.log(strengths).mean())), np.diag(penalty.l2[live])
-        spectrum, basis = scipy.linalg.eigh(l2, system_at(middle), check_finite=False)
+        middle, whitener = float(np.exp(np.log(strengths).mean())), np.zeros((len(live),) * 2)
+        kept, triangle = whitener_of(system_at(middle), 1e-15, design.n_jobs)
+        whitener[: len(kept), kept] = triangle
+
+        def decompose(root: Floats) -> tuple[Floats, Floats]:
+            spectrum, turn = np.linalg.eigh(root @ root.T)
+            return spectrum, whitener.T @ turn
+
+        spectrum, basis = aside(decompose, whitener * np.sqrt(penalty.l2[live]))
         return basis, 1 / (1 + np.outer(strengths - middle, spectrum))
 
     errors, basis = np.empty((len(strengths), *values.shape)), np.zeros((len(gram), len(live)))
@@ -106,7 +113,7 @@ def dual_errors(dual: RidgeDual, values: Floats, strengths: Floats, n_jobs: int 
     """Return `[strength, target, row]`, with 0 for a row of no weight."""
 
     def spectral() -> tuple[Floats, Floats]:
-        spectrum, basis = scipy.linalg.eigh(dual.kernel, check_finite=False, driver="evd")
+        spectrum, basis = aside(np.linalg.eigh, dual.kernel)
         return basis, 1 / (np.maximum(spectrum, 0) + strengths[:, None])
 
     errors = np.empty((len(strengths), *values.shape))

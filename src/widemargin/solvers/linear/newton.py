@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf
@@ -10,6 +11,7 @@ from widemargin.native.arrays import Array, Floats
 from widemargin.native.jit import compiled
 from widemargin.rows.design import Roughness
 from widemargin.solvers.factor import solve_in_place
+from widemargin.solvers.linear.aside import aside
 from widemargin.solvers.linear.coupling import (
     joint_hessian,
     joint_nanoseconds,
@@ -51,7 +53,13 @@ def _has_sound_pivots(factor: Floats, matrix: Floats, least_pivot: float) -> boo
 
 def cholesky(matrix: Floats, least_pivot: float) -> Floats | None:
     """Return the factor of a symmetric matrix, unless the matrix is too near to singular."""
-    factor, failure = dpotrf(matrix.T, lower=True, clean=False)
+    if len(matrix) <= MOST_GRAM_COLUMNS:
+        factor, failure = dpotrf(matrix.T, lower=True, clean=False)
+    else:
+        try:
+            factor, failure = aside(partial(np.linalg.cholesky, upper=True), matrix).T, 0
+        except np.linalg.LinAlgError:
+            return None
     return factor if not failure and _has_sound_pivots(factor.T, matrix, least_pivot) else None
 
 

@@ -7,6 +7,7 @@ from scipy.linalg.lapack import dpotrs
 from widemargin.native.arrays import Array, Floats
 from widemargin.rows.design import MatrixDesign
 from widemargin.rows.matrix import to_dense
+from widemargin.solvers.linear.aside import aside
 from widemargin.solvers.linear.newton import CHOLESKY_COST, MOST_GRAM_COLUMNS, cholesky
 from widemargin.solvers.linear.penalties import ElasticPenalty
 from widemargin.solvers.linear.problem import Problem, Solutions
@@ -54,7 +55,7 @@ def _shortened(coef: Floats, null: Floats, has_intercept: bool) -> Floats:
 def _shortest(root: Floats, targets: Floats, cutoff: float, has_intercept: bool) -> Floats:
     """Solve `root @ w = targets` by least squares. Rank is judged on scaled columns."""
     lengths = np.linalg.norm(root, axis=0)
-    left, values, right = scipy.linalg.svd(root / lengths, check_finite=False)
+    left, values, right = aside(np.linalg.svd, root / lengths)
     rank = int(np.count_nonzero(values > cutoff * values[0]))
     coef = right[:rank].T @ (left[:, :rank].T @ targets / values[:rank, None]) / lengths[:, None]
     return _shortened(coef, right[rank:].T / lengths[:, None], has_intercept)
@@ -119,11 +120,9 @@ def solve_primal(
     coef, pulls = np.zeros(gradients.shape), -gradients[:, is_live].T
     if not is_live.any():
         return coef
-    is_plain = data is not None and type(penalty) is ElasticPenalty
-    is_at_once = len(system) <= MOST_GRAM_COLUMNS or not is_plain  # or Ctrl-C would wait
-    if is_at_once and (factor := cholesky(system, _LEAST_PIVOT)) is not None:
+    if (factor := cholesky(system, _LEAST_PIVOT)) is not None:
         solved = dpotrs(factor, pulls, lower=True)[0]
-    elif is_plain and data is not None:
+    elif data is not None and type(penalty) is ElasticPenalty:
         solved = _past_dependent_columns(system, pulls, is_live, penalty.l2, data)
         solved = _from_rows(data, penalty.l2, is_live) if solved is None else solved
     else:
@@ -167,7 +166,7 @@ class RidgeDual:
             multipliers = dpotrs(factor, targets, lower=True)[0]
         else:
             # Directions that the rows do not span add nothing to the coefficients but rounding.
-            spectrum, basis = scipy.linalg.eigh(self.kernel, check_finite=False)
+            spectrum, basis = aside(np.linalg.eigh, self.kernel)
             is_spanned = spectrum > 1e-14 * len(spectrum) * spectrum[-1]
             basis, spectrum = basis[:, is_spanned], spectrum[is_spanned, None]
             multipliers = basis @ (basis.T @ targets / (spectrum + strength))
