@@ -68,6 +68,8 @@ def test_overrides_by_name_or_position():
         ("price", np.arange(60) ** 2 * 7, "number"),
         ("zip", ["00123", "45678", "00999"] * 20, "category"),
         ("rooms", ["1", "2", "3", "4+"] * 15, "category"),
+        ("wage", ["$45K", "$1.2M", "$900"] * 20, "number"),
+        ("screen", ["4K", "8K", "1080"] * 20, "category"),
         ("share", ["5%", "12.5%", ""] * 20, "number"),
         ("member", [True, False] * 30, "category"),
         ("version", ["1.2.10", "1.3.1", "2.1.3"] * 20, "category"),

@@ -25,6 +25,7 @@ _SAMPLE_ROWS = 500
 # Leading zeros, or more digits than a float holds: a code, not an amount.
 _CODE = r"^(0\d+|\d{16,})$"
 _NUMBER_SHAPE = r"^\W{0,3}\d[\d\s.,'\u2019eE+-]*\W{0,3}$"
+_NUMBER_SHAPE += r"|^\W?\p{Sc} ?[\d.,]+ ?\pL\pL?\)?$|^-?[\d.,]+ ?\pL\pL? ?\p{Sc}$"  # $45K
 _DATE_SHAPE = r"\d[-/.]\d\d?[-/.]\d|\d[-/ ]\pL{3,9}[-/., ]+\d|\pL{3}\.? \d\d?,? \d{4}"
 _DATE_SHAPE += r"|^(19|20)\d\d[-/](0[1-9]|1[0-2])$|^\pL{3,9}[- ](19|20)\d\d$"
 _DIGITS = r"^[-+]?[\d\s.,]+$"

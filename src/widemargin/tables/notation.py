@@ -14,6 +14,8 @@ from widemargin.tables.spelling import distinct
 _WITH_UNIT = re.compile(r"([A-Z]{3}) -?[\d.,]+|[-+]?[\d.,]*\d ?((?:[^\W\d_]|[°/]){1,8})")
 _TIME = re.compile(r"(?i)^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?$")
 SECONDS = "seconds"  # the unit of 14:30 and of 2:05:10
+# Only beside a currency's sign: 5 m may be a length, and 300 K a temperature.
+_SUMS_OF_MONEY = {"k": 3, "m": 6, "bn?": 9}
 
 
 def common_unit(column: pl.Series, habits: Habits) -> str:
@@ -108,9 +110,14 @@ def _with_point(text: pl.Series) -> Floats:
     others = (values.is_null() & text.is_not_null()).arg_true()
     if len(others):
         cell = pl.col("cell").str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
+        for letters, power in _SUMS_OF_MONEY.items():
+            cell = cell.str.replace(
+                rf"(?i)(\p{{Sc}}.*\d) ?(?:{letters})\b|(\d) ?(?:{letters}) ?\p{{Sc}}",
+                f"${{1}}${{2}}e{power}",
+            )
         cell = cell.str.replace_all(r"\s*\p{Sc}\s*", "").str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")
         bare = pl.col("cell").str.replace(r"\s*%$", "")
-        grouped = r"^[-+]?[1-9]\d{0,2}(([, '\u2019]\d{3})+|(,\d\d)+,\d{3})(\.\d*)?$"
+        grouped = r"^[-+]?[1-9]\d{0,2}(([, '\u2019]\d{3})+|(,\d\d)+,\d{3})(\.\d*)?(e\d)?$"
         digits = pl.when(bare.str.contains(grouped)).then(bare.str.replace_all("[, '\u2019]", ""))
         number = digits.otherwise(bare).cast(pl.Float64, strict=False)
         number /= pl.when(pl.col("cell").str.ends_with("%")).then(100).otherwise(1)
