@@ -262,10 +262,9 @@ class MatrixDesign:
         """Return, for each vector, the lines' products with it or their sum weighted by it."""
         n_lines, line_length = self.X.shape if self.by_rows else self.X.shape[::-1]
         step = LANES if self.is_sparse else len(vectors)
-        # Each part of sparse lines lays out its own copy of the vectors or of the sums.
-        held = (
-            line_length / min(LANES, len(vectors)) if self.is_sparse else 1 if are_dots else length
-        )
+        held: float = 1 if are_dots else length
+        if self.is_sparse:  # each part lays out its own copy of the vectors, or of the sums
+            held = line_length / min(LANES, len(vectors))
         n_parts, n_threads = self._split(len(vectors), held)
         parts = np.empty((1 if are_dots else n_parts, len(vectors), length))
 

@@ -35,13 +35,9 @@ def add_tile(
     `steps` is `width, term, line`, and j runs over the lanes of `zero`. Rows past `last` repeat it.
     """
     width, term, line = steps
-    i1, i2, i3 = min(1, last) * line, min(2, last) * line, min(3, last) * line
-    i4, i5, i6, i7 = (
-        min(4, last) * line,
-        min(5, last) * line,
-        min(6, last) * line,
-        min(7, last) * line,
-    )
+    end = last * line
+    i1, i2, i3, i4 = min(line, end), min(2 * line, end), min(3 * line, end), min(4 * line, end)
+    i5, i6, i7 = min(5 * line, end), min(6 * line, end), min(7 * line, end)
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero
     for k in range(n_terms):
         vector, at = simd.load_like(across, k * width, zero), k * term
@@ -73,15 +69,9 @@ def _add_block(
     for i in range(0, n_sums, TILE_ROWS):
         for k in range(n_terms if line == 1 else 0):  # these lines are too many to be foreseen
             simd.prefetch(values, k * term + i + ahead)
+        down, last = values[i * line :], n_sums - 1 - i
         for j in range(0, width, TILE_REGISTERS * LANES):
-            given = (
-                packed[j:],
-                values[i * line :],
-                steps,
-                n_terms,
-                n_sums - 1 - i,
-                sums[i * width + j :],
-            )
+            given = packed[j:], down, steps, n_terms, last, sums[i * width + j :]
             if j + LANES == width:
                 add_tile(simd.filled(packed, 0, 1), *given)
             else:
@@ -99,6 +89,7 @@ def _multiply(
     room: Floats,
     result: Floats,
 ) -> None:
+    """Set the `wanted` columns of `result`, each to a sum over `terms`."""
     width, term, line = steps
     packed, sums = room[: block[1] * width], room[block[1] * width :]
     packed[: (terms[1] - terms[0]) * width] = 0.0

@@ -6,8 +6,8 @@ Here every row has some curvature, and some twenty steps do, whatever the data. 
 
 Each side of a row has a multiplier `a`, which is paired with the `room` by which it clears the
 corner; and `cap - a` is paired with its `overrun`. All four stay positive as each pair's product
-falls to zero, and then `excess - softness * a + room - overrun = 0`. An L1 penalty is
-one more row for each coefficient, with a corner at zero.
+falls to zero, and then `excess - softness * a + room - overrun = 0`. An L1 penalty is one more row
+for each coefficient, with a corner at zero.
 """
 
 import numpy as np
@@ -47,6 +47,7 @@ class _Interior:
         # Each side's place among the scores and then the coefficients.
         self._places = np.concatenate([rows, held, held])
         self._signs = np.append(signs, np.repeat([1.0, -1.0], len(held)))
+        # A coefficient's row weighs as much as the others, or the start would be far off centre.
         usual = np.full(risk.shape[1], risk.weights.sum() / np.count_nonzero(risk.weights))
         self._weights = np.append(risk.weights, usual)[self._places]
         is_row = self._places < n_rows
@@ -71,9 +72,8 @@ class _Interior:
     def objective(self) -> float:
         excesses, caps = np.maximum(self._excesses, 0), self.pairs[0].sum(axis=0)
         losses = excesses * np.where(self._softness > 0, excesses / (2 * self._softness), caps)
-        return float(
-            losses @ self._weights + np.vdot(self.coef, self._penalty.times(self.coef)) / 2
-        )
+        penalty = np.vdot(self.coef, self._penalty.times(self.coef)) / 2
+        return float(losses @ self._weights + penalty)
 
     def start(self, smoothing: float) -> Start:
         multipliers, shares = self._summed(self._signs * self.pairs[0, 0])

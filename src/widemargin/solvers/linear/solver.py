@@ -26,7 +26,6 @@ from widemargin.solvers.linear.starts import head_start
 _DEAR_NEWTON_STEP = 60
 _MANY_SPARSE_COLUMNS = 200
 _LEAST_NEWTON_STEPS, _MOST_NEWTON_STEPS = 18, 70
-_MORE_PROXIMAL_STEPS = 25  # since those on a working set cost less
 
 
 def _dual_passes(problem: Problem) -> dual_descent.Passes | None:
@@ -72,7 +71,8 @@ def _descend(problem: Problem, goal: Goal, start: Start | None) -> Job[Solution]
     """Newton's method gives way to an interior point once it has taken as long as that would."""
     risk = problem.risk
     patience = min(_LEAST_NEWTON_STEPS + 2 * risk.n_rows // risk.shape[1], _MOST_NEWTON_STEPS)
-    patience += 0 if problem.penalty.is_smooth else _MORE_PROXIMAL_STEPS
+    if not problem.penalty.is_smooth:  # steps on a working set cost less, above all on wide data
+        patience += _LEAST_NEWTON_STEPS + risk.shape[1] // 25
 
     def from_start(start: Start | None, goal: Goal) -> Job[Solution]:
         return descend(problem, _method(problem, goal), goal, start)
