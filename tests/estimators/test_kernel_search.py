@@ -380,3 +380,18 @@ def test_bad_settings_are_named(options, message):
 @parametrize_with_checks([SVCCV(cv=3), SVRCV(cv=3)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_more_gammas_make_no_more_copies_of_the_rows(standardize, monkeypatch):
+    prepare, counts = Gaussian.prepare, []
+
+    def counted(*arguments):
+        counts[-1] += 1
+        return prepare(*arguments)
+
+    monkeypatch.setattr(Gaussian, "prepare", counted)
+    for gammas in (GAMMAS, np.geomspace(0.01, 1, 8)):
+        counts.append(0)
+        SVCCV(Cs=[1], gammas=gammas, standardize=standardize).fit(*classes())
+    assert counts[0] == counts[1] > 0

@@ -43,10 +43,11 @@ class Trainer:
         settings: SvmSettings,
         run: Run,
         groups: Indices | None = None,
+        kernel: TrainingKernel | None = None,
     ) -> None:
         self._groups = np.zeros(len(weights), np.int64) if groups is None else groups
         self._grams: dict[type, Gram] = {}
-        self.kernel = TrainingKernel(X, weights, settings, run.n_jobs)
+        self.kernel = kernel or TrainingKernel(X, weights, settings, run.n_jobs)
         # A search that holds the kernel's arguments puts its own reader of them here.
         self.matrix_in: Callable[[type], Gram] = self.kernel.gram_in
         self._X, self.settings, self.run = X, settings, run

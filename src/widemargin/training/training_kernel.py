@@ -62,11 +62,12 @@ class TrainingKernel:
             return None
         return self.kernel.natural_gamma(self._moments, self.scaling is not None)
 
-    def with_gamma(self, gamma: float) -> "TrainingKernel":
-        """Return this kernel at another gamma, on the same prepared rows."""
-        assert isinstance(self.kernel, GammaKernel)
+    def at(self, settings: SvmSettings, n_jobs: int | None) -> "TrainingKernel":
+        """Return the kernel of settings that differ only in gamma, on the same prepared rows."""
         other = copy.copy(self)
-        other.kernel, other._gram = self.kernel.with_params(gamma=gamma), None
+        other._n_jobs = n_jobs
+        if not settings.has_given_kernel:
+            other.kernel, other._gram = learnt_kernel(settings, self._moments)[0], None
         return other
 
     def argument_gram(self) -> Gram | None:

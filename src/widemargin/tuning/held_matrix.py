@@ -5,6 +5,7 @@ values at any gamma. A kernel that has no such formula has its values held inste
 """
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ from widemargin.kernels.stored import Held, StoredGram
 from widemargin.native.arrays import Floats, Indices
 from widemargin.native.jit import compiled
 from widemargin.solvers.driver import Run
+from widemargin.training.training_kernel import TrainingKernel
 
 _STRIP_ROWS, _STRIP_NANOSECONDS = 128, 1e8
 
@@ -63,16 +65,23 @@ class Arguments:
 
 
 class Shelf:
-    """The arguments for each version of the rows, made by the first thread that wants them."""
+    """What the gammas share, for each version of the rows. The first thread to ask makes it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._kept: dict[int, Arguments | None] = {}
+        self._kernels: dict[int, TrainingKernel] = {}
 
     def __reduce__(self) -> Any:
         return Shelf, ()  # another process computes them sooner than it could receive them
 
-    def get(self, number: int, gram: Gram, groups: Indices, run: Run) -> Arguments | None:
+    def kernel(self, number: int, make: Callable[[], TrainingKernel]) -> TrainingKernel:
+        with self._lock:
+            if number not in self._kernels:
+                self._kernels[number] = make()
+            return self._kernels[number]
+
+    def arguments(self, number: int, gram: Gram, groups: Indices, run: Run) -> Arguments | None:
         with self._lock:
             if self._kept.get(number) is None:
                 self._kept[number] = Arguments.of(gram, groups, run)

@@ -24,6 +24,7 @@ from widemargin.training.contests import Contests
 from widemargin.training.svm_problems import SMALL_JOB_ROWS, Subproblems
 from widemargin.training.svm_settings import SvmSettings
 from widemargin.training.trainer import Trainer
+from widemargin.training.training_kernel import TrainingKernel
 from widemargin.tuning.folds import Fold, Target
 from widemargin.tuning.held_matrix import Shelf
 from widemargin.tuning.judging import Outputs
@@ -178,6 +179,13 @@ class _SharedKernel:
         self.batches = [_Batch(pieces[a:b]) for a, b in pairwise(cuts) if a < b]
         self._trainer: Trainer | None = None
 
+    def share_rows(self, shelf: Shelf, number: int) -> None:
+        """Use the prepared rows of that `number`, which every gamma would otherwise copy."""
+        given = self._folds[0].X, self._weights, self._settings
+        kernel = shelf.kernel(number, partial(TrainingKernel, *given, self._run.n_jobs))
+        kernel = kernel.at(self._settings, self._run.n_jobs)
+        self._trainer = Trainer(*given, self._run, self._groups, kernel)
+
     def hold_matrix(self, shelf: Shelf, number: int) -> None:
         """Read the kernel from the matrix of that `number`, if its entries are dear."""
         trainer = self._trainer_at(1.0)
@@ -189,7 +197,9 @@ class _SharedKernel:
         exact, formula = kernel.gram_in(np.float64), Formula()
         if isinstance(kernel.kernel, NumericKernel):
             formula = kernel.kernel.formula()
-        if arguments := shelf.get(number, kernel.argument_gram() or exact, self._groups, self._run):
+        if arguments := shelf.arguments(
+            number, kernel.argument_gram() or exact, self._groups, self._run
+        ):
             trainer.matrix_in = partial(arguments.gram, formula, exact.noise, n_jobs)
 
     def _trainer_at(self, C: float) -> Trainer:
@@ -218,7 +228,7 @@ class _SharedKernel:
 
 
 class SvmPath:
-    """`shelf`, if any, keeps matrices that are worth holding whole, for this path and others."""
+    """`shelf`, if any, keeps the prepared rows and any whole matrices, for this path and others."""
 
     def __init__(
         self,
@@ -233,12 +243,14 @@ class SvmPath:
         # Every thread may be on a path of its own.
         n_caches = thread_count(None) * (len(groups) if len(groups) <= _MOST_KEPT_MATRICES else 1)
         room, held = cache_bytes(settings.cache_size), 8 * len(groups) * len(target.values) ** 2
-        if held > room / 2 or len(groups) > _MOST_KEPT_MATRICES or settings.has_given_kernel:
-            shelf, held = None, 0
+        shelf = shelf if len(groups) <= _MOST_KEPT_MATRICES else None
+        held *= bool(shelf) and held <= room / 2 and not settings.has_given_kernel
         settings = replace(settings, cache_size=(room - held) / n_caches / 1e6)
         self._groups = [_SharedKernel(group, target, settings, run) for group in groups]
         for number, group in enumerate(self._groups):
-            if shelf is not None:
+            if shelf:
+                group.share_rows(shelf, number)
+            if shelf and held:
                 group.hold_matrix(shelf, number)
 
     def _each_group(self) -> Iterator[_SharedKernel]:

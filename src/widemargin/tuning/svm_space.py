@@ -53,8 +53,7 @@ class _Sample:
         rows = weights.nonzero()[0]
         rows = rows[:: -(-len(rows) // _SAMPLED_ROWS)]
         self.shares, self._settings = weights[rows] / weights[rows].sum(), settings
-        self._X, self._weights, self._rows = X, weights, rows
-        self._kernel = TrainingKernel(X, weights, settings, n_jobs=1)
+        self._rows, self._kernel = rows, TrainingKernel(X, weights, settings, n_jobs=1)
 
     def natural_gamma(self) -> float:
         """Return the gamma that makes the kernel's argument about 1 for a typical pair of rows."""
@@ -63,11 +62,7 @@ class _Sample:
         return self._kernel.natural_gamma or geometric_mean(gammas)
 
     def matrix(self, gamma: float) -> Floats:
-        kernel = self._kernel
-        if gamma != NO_GAMMA and self._settings.has_gamma:
-            kernel = kernel.with_gamma(gamma)
-        elif gamma != NO_GAMMA and has_open_gamma(self._settings):
-            kernel = TrainingKernel(self._X, self._weights, self._settings.with_gamma(gamma), 1)
+        kernel = self._kernel.at(at_gamma(self._settings, gamma), n_jobs=1)
         return block_of(kernel.gram_in(np.float64), self._rows, self._rows)
 
 
