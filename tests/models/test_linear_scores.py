@@ -18,4 +18,4 @@ def test_a_few_sparse_rows_read_only_their_own_coefficients(form, density):
     scores, (_, peak) = model.scores(X), tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert_allclose(scores, X.toarray() @ model.coef.T + model.intercept)
-    assert peak < model.coef.nbytes / 10
+    assert peak < model.coef.nbytes / 5

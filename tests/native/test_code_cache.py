@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -77,6 +78,7 @@ def test_without_a_home_the_temporary_folder_serves(start, tmp_path, monkeypatch
     monkeypatch.delenv("HOME", raising=False)
     assert output(start(**homeless)) == ["14", "1.0", "compiled"]
     assert output(start(**homeless, HOME=os.devnull)) == ["14", "1.0", "loaded"]
+    assert not Path("~").exists()
 
 
 def test_an_edit_to_an_imported_constant_is_compiled_anew(start, tmp_path):

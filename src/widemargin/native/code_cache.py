@@ -32,7 +32,9 @@ def _candidate_folders() -> Iterator[Path]:
         yield Path(chosen, _PACKAGE)
         return
     with contextlib.suppress(RuntimeError):  # a container's user may have no home at all
-        yield platformdirs.user_cache_path(_PACKAGE)
+        # Older versions of platformdirs then give a folder named ~, in the working one.
+        if (own := platformdirs.user_cache_path(_PACKAGE)).is_absolute():
+            yield own
     if hasattr(os, "getuid"):
         with contextlib.suppress(OSError):
             shared = Path(tempfile.gettempdir(), f"{_PACKAGE}-{os.getuid()}")
