@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from widemargin import AutoClassifier, AutoRegressor, load, read_table, save
 from widemargin.kernels import Gaussian, Intersection, Spectrum
 from widemargin.solvers.driver import Run
+from widemargin.tuning import plan
 from widemargin.tuning.judging import MetricJudge
 from widemargin.tuning.wishes import MODELS
 
@@ -399,3 +400,13 @@ def test_a_wild_target_is_named():
     X, y = make_friedman1(100, random_state=0)
     y[7] = 1e6
     assert "1e+06 in the target" in AutoRegressor(model="ridge", **PATIENT).fit(X, y).summary()
+
+
+def test_few_rows_of_very_many_columns_are_not_copied_for_fifteen_folds(monkeypatch):
+    X, y = classes()
+    assert "afresh" in AutoClassifier(**PATIENT).fit(X, y).record_.method
+    for limit in ("_MOST_HELD_NUMBERS", "_MOST_NUMBERS_IN_FEW_ROWS"):
+        monkeypatch.setattr(plan, limit, X.size - 1)
+    model = AutoClassifier(**PATIENT).fit(X, y)
+    assert "30 rows that were kept out" in model.record_.method
+    assert model.score_ > model.record_.baseline + 0.3

@@ -77,4 +77,6 @@ def whitener_of(matrix: Floats, least_pivot: float, n_jobs: int | None) -> tuple
     del factor
     if len(kept) == 0:  # the kernel is zero, and so is its one feature
         return np.zeros(1, np.int64), np.zeros((1, 1))
-    return kept, inverse[: len(kept), : len(kept)] * scale[kept]
+    inverse = np.ascontiguousarray(inverse[: len(kept), : len(kept)])
+    inverse *= scale[kept]
+    return kept, inverse

@@ -26,6 +26,8 @@ _N_PARTS, _SAMPLE_PARTS = 5, 3
 _FEWEST_SEARCH_ROWS, _MOST_HELD_OUT_ROWS = 300, 20_000
 # Every fold has features of its own, and the search holds them all.
 _MOST_HELD_NUMBERS = 80_000_000
+# A few held-out rows would give a poor score, so a table of few rows may have this many numbers.
+_MOST_NUMBERS_IN_FEW_ROWS = 8_000_000
 _MOST_SCORES = 20_000_000
 _ENCODING_SECONDS = 2e-8  # a number
 
@@ -187,7 +189,8 @@ def _affordable_plan(
         cost = fits + _ENCODING_SECONDS * numbers
         return numbers <= _MOST_HELD_NUMBERS and cost <= _SEARCH_SHARE * seconds
 
-    if n_rows <= _FEWEST_SEARCH_ROWS or is_affordable(n_rows, [0.8] * 5 + [0.6] * 10):
+    is_small = n_rows <= _FEWEST_SEARCH_ROWS and X.size <= _MOST_NUMBERS_IN_FEW_ROWS
+    if is_small or is_affordable(n_rows, [0.8] * 5 + [0.6] * 10):
         return _nested(target, rng)
     size = n_rows
     while size > _FEWEST_SEARCH_ROWS and not is_affordable(size, [2 / 3] * _SAMPLE_PARTS):

@@ -41,7 +41,8 @@ def _inverses(
         if is_factored and size >= _LEAST_FACTORED_SIZE:
             kept, whitener = whitener_of(system_at(strength), _LEAST_PIVOT, n_jobs)
             if len(kept) == size:
-                yield slice(k, k + 1), whitener.T[np.argsort(kept)], np.ones((1, size))
+                whitener = whitener.take(np.argsort(kept), axis=1)
+                yield slice(k, k + 1), whitener.T, np.ones((1, size))
                 continue
         basis, inverses = spectral()
         yield slice(k, None), basis, inverses[k:]

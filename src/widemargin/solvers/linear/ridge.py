@@ -149,7 +149,7 @@ class RidgeDual:
             kernel -= shares @ kernel
             kernel -= (kernel @ shares)[:, None]
         kernel *= self.roots
-        self.kernel = kernel * self.roots[:, None]
+        self.kernel = np.multiply(kernel, self.roots[:, None], out=kernel)
         self.level = np.sqrt(shares) * self._has_intercept
         self.pin = float(self.kernel.diagonal().max()) or 1.0
         self.kernel += np.outer(self.pin * self.level, self.level)
