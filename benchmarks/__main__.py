@@ -2,7 +2,7 @@
 
 python -m benchmarks [--data FOLDER] [AREA ...]
 
-All of them take over an hour. Each area is also a module with options of its own.
+All of them take about two hours. Each area is also a module with options of its own.
 """
 
 import argparse
