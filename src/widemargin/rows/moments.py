@@ -7,7 +7,7 @@ import numpy as np
 from widemargin.native.arrays import Array, Floats, Indices
 from widemargin.native.jit import compiled
 from widemargin.rows.matrix import Matrix, flat_parts
-from widemargin.rows.used_columns import ColumnSet, used_columns
+from widemargin.rows.used_columns import ColumnSet
 
 
 @dataclass(frozen=True)
@@ -103,5 +103,5 @@ def column_moments(X: Matrix, weights: Floats) -> Moments:
     used = ColumnSet.if_few(X)
     sums = np.zeros((4, used.size if used else X.shape[1]))
     _accumulate(*(used.flat_parts if used else flat_parts)(X), weights, int(weights.argmax()), sums)
-    columns = used_columns(X.indices) if used else None
+    columns = used.columns(X.indices) if used else None
     return Moments(sums[0], sums[1], X.shape[1] - sums.shape[1], columns)

@@ -62,6 +62,12 @@ class ColumnSet:
         _look_up(self._words, _unsigned(indices), absent, places)
         return places
 
+    def columns(self, indices: Array) -> Indices:
+        """Return the set's numbers in order, given the indices that it was made from."""
+        columns = np.empty(self.size, np.int64)
+        columns[self.places(indices)] = indices
+        return columns
+
     def flat_parts(self, X: Matrix) -> tuple[Array, Indices, Array]:
         """Return those of rows on these columns, and one more that has all their other values."""
         values, indptr, indices = flat_parts(X if sp.issparse(X) else sp.csr_matrix(X))
@@ -76,10 +82,7 @@ def used_columns(indices: Array) -> Indices:
     """Return the distinct indices, in order."""
     if not _set_is_small(indices, len(indices)):
         return np.unique(indices).astype(np.int64)
-    used = ColumnSet(indices)
-    columns = np.empty(used.size, np.int64)
-    columns[used.places(indices)] = indices
-    return columns
+    return ColumnSet(indices).columns(indices)
 
 
 def places_among(columns: Indices, indices: Array) -> Array:

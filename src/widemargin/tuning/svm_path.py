@@ -244,14 +244,15 @@ class SvmPath:
         n_caches = thread_count(None) * (len(groups) if len(groups) <= _MOST_KEPT_MATRICES else 1)
         room, held = cache_bytes(settings.cache_size), 8 * len(groups) * len(target.values) ** 2
         shelf = shelf if len(groups) <= _MOST_KEPT_MATRICES else None
-        held *= bool(shelf) and held <= room / 2 and not settings.has_given_kernel
+        if shelf is None or held > room / 2 or settings.has_given_kernel:
+            held = 0
         settings = replace(settings, cache_size=(room - held) / n_caches / 1e6)
         self._groups = [_SharedKernel(group, target, settings, run) for group in groups]
         for number, group in enumerate(self._groups):
-            if shelf:
+            if shelf is not None:
                 group.share_rows(shelf, number)
-            if shelf and held:
-                group.hold_matrix(shelf, number)
+                if held:
+                    group.hold_matrix(shelf, number)
 
     def _each_group(self) -> Iterator[_SharedKernel]:
         for group in self._groups:
